@@ -1,0 +1,2 @@
+add_subdirectory(Sluice)
+add_subdirectory(Tile)

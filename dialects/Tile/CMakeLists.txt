@@ -1,0 +1,3 @@
+sluice_add_component(SluiceTileDialect
+  TileDialect.cpp
+)

@@ -1,0 +1,3 @@
+add_subdirectory(Dialect/Sluice)
+add_subdirectory(Dialect/Tile)
+add_subdirectory(Passes)

@@ -1,0 +1,30 @@
+//===- SluiceOps.h - The sluice dialect -----------------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_DIALECT_SLUICE_SLUICEOPS_H
+#define SLUICE_DIALECT_SLUICE_SLUICEOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "sluice/Dialect/Sluice/SluiceDialect.h.inc"
+
+#define GET_OP_CLASSES
+#include "sluice/Dialect/Sluice/SluiceOps.h.inc"
+
+namespace mlir::sluice {
+
+/// The block size that stands for a whole dimension.
+inline constexpr int64_t kWholeDimension = -1;
+
+} // namespace mlir::sluice
+
+#endif // SLUICE_DIALECT_SLUICE_SLUICEOPS_H

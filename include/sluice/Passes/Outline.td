@@ -1,0 +1,13 @@
+//===- Outline.td - Passes that make plain kernels ------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_PASSES_OUTLINE_TD
+#define SLUICE_PASSES_OUTLINE_TD
+
+include "mlir/Pass/PassBase.td"
+
+#endif // SLUICE_PASSES_OUTLINE_TD

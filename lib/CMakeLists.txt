@@ -1,0 +1,7 @@
+add_subdirectory(Target)
+add_subdirectory(Compiler)
+
+get_property(components GLOBAL PROPERTY SLUICE_COMPONENTS)
+add_library(Sluice SHARED)
+target_link_libraries(Sluice PRIVATE ${components} PUBLIC MLIR LLVM)
+target_link_options(Sluice PRIVATE LINKER:-z,defs)

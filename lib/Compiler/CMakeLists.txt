@@ -1,0 +1,4 @@
+sluice_add_component(SluiceCompiler
+  Pipelines.cpp
+  Registration.cpp
+)

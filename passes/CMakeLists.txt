@@ -1,0 +1,8 @@
+add_subdirectory(Support)
+add_subdirectory(Raise)
+add_subdirectory(Decompose)
+add_subdirectory(Bufferize)
+add_subdirectory(Outline)
+add_subdirectory(Tile)
+add_subdirectory(Distribute)
+add_subdirectory(Lower)

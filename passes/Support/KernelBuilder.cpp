@@ -1,0 +1,127 @@
+//===- KernelBuilder.cpp - Build IR that reads like the formula -----------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Support/KernelBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+Value Int::materialize(Operand operand) const {
+  if (operand.value)
+    return operand.value;
+  return builder->constant(getType(), operand.number);
+}
+
+template <typename OpT, typename... Attrs>
+Int Int::apply(Operand rhs, Attrs... attrs) const {
+  return builder->wrap(
+      builder->createOrFold<OpT>(attrs..., value, materialize(rhs)));
+}
+
+Int Int::operator+(Operand rhs) const { return apply<arith::AddIOp>(rhs); }
+Int Int::operator-(Operand rhs) const { return apply<arith::SubIOp>(rhs); }
+Int Int::operator*(Operand rhs) const { return apply<arith::MulIOp>(rhs); }
+Int Int::operator/(Operand rhs) const { return apply<arith::DivUIOp>(rhs); }
+Int Int::operator%(Operand rhs) const { return apply<arith::RemUIOp>(rhs); }
+Int Int::operator&(Operand rhs) const { return apply<arith::AndIOp>(rhs); }
+Int Int::operator|(Operand rhs) const { return apply<arith::OrIOp>(rhs); }
+Int Int::operator^(Operand rhs) const { return apply<arith::XOrIOp>(rhs); }
+Int Int::min(Operand rhs) const { return apply<arith::MinUIOp>(rhs); }
+
+Int Int::operator<(Operand rhs) const {
+  return apply<arith::CmpIOp>(rhs, arith::CmpIPredicate::ult);
+}
+
+Int Int::operator>=(Operand rhs) const {
+  return apply<arith::CmpIOp>(rhs, arith::CmpIPredicate::uge);
+}
+
+Int Int::equals(Operand rhs) const {
+  return apply<arith::CmpIOp>(rhs, arith::CmpIPredicate::eq);
+}
+
+Int Int::ceilDiv(Operand rhs) const {
+  Int divisor = builder->wrap(materialize(rhs));
+  return (*this + (divisor - 1)) / divisor;
+}
+
+Int Int::to(Type type) const {
+  if (type == getType())
+    return *this;
+  if (type.isIndex() || getType().isIndex())
+    return builder->wrap(
+        builder->createOrFold<arith::IndexCastUIOp>(type, value));
+  if (type.getIntOrFloatBitWidth() > getType().getIntOrFloatBitWidth())
+    return builder->wrap(builder->createOrFold<arith::ExtUIOp>(type, value));
+  return builder->wrap(builder->createOrFold<arith::TruncIOp>(type, value));
+}
+
+Int KernelBuilder::constant(Type type, int64_t number) {
+  return wrap(createScalarOrSplatConstant(*this, getLoc(), type, number));
+}
+
+Value KernelBuilder::real(Type type, double number) {
+  TypedAttr value = getFloatAttr(getElementTypeOrSelf(type), number);
+  if (auto shaped = dyn_cast<ShapedType>(type))
+    value = DenseElementsAttr::get(shaped, value);
+  return arith::ConstantOp::create(*this, value);
+}
+
+Int KernelBuilder::dim(Value array, int64_t dimension) {
+  return wrap(linalg::createOrFoldDimOp(*this, getLoc(), array, dimension));
+}
+
+Value KernelBuilder::convertFloat(Value value, Type elementType) {
+  Type source = getElementTypeOrSelf(value);
+  if (source == elementType)
+    return value;
+  Type type = elementType;
+  if (auto shaped = dyn_cast<ShapedType>(value.getType()))
+    type = shaped.clone(elementType);
+  unsigned from = source.getIntOrFloatBitWidth();
+  unsigned to = elementType.getIntOrFloatBitWidth();
+  if (from == to)
+    return convertFloat(convertFloat(value, getF32Type()), elementType);
+  if (from < to)
+    return arith::ExtFOp::create(*this, type, value);
+  return arith::TruncFOp::create(*this, type, value);
+}
+
+void KernelBuilder::when(Value condition, function_ref<void()> body) {
+  auto branch = scf::IfOp::create(*this, condition);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  body();
+}
+
+void KernelBuilder::loop(Int lower, Int upper, Int step,
+                         function_ref<void(Int)> body) {
+  loop(lower, upper, step, {}, [&](Int i, ValueRange) {
+    body(i);
+    return SmallVector<Value>();
+  });
+}
+
+SmallVector<Value>
+KernelBuilder::loop(Int lower, Int upper, Int step, ValueRange initial,
+                    function_ref<SmallVector<Value>(Int, ValueRange)> body) {
+  // With a body builder, even an empty one, the loop gets no terminator.
+  auto forOp = scf::ForOp::create(
+      *this, Value(lower), Value(upper), Value(step), initial,
+      [](OpBuilder &, Location, Value, ValueRange) {});
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(forOp.getBody());
+  scf::YieldOp::create(
+      *this, body(wrap(forOp.getInductionVar()), forOp.getRegionIterArgs()));
+  return forOp.getResults();
+}
