@@ -21,7 +21,8 @@ void buildOptimizePipeline(OpPassManager &pm);
 
 struct LowerOptions {
   std::string target = "cpu";
-  /// Passes to leave out, by name without `sluice-`: `hoist-scales`, say.
+  /// Passes to leave out, by name without `sluice-`: `raise` or
+  /// `hoist-scales`, say.
   std::vector<std::string> disabled;
 };
 
