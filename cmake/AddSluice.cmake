@@ -93,6 +93,7 @@ function(sluice_add_tool name)
   # CMake compiles an executable's own sources with -fPIE, which the
   # precompiled header was not built with.
   sluice_add_objects(${name}-objects ${ARGN})
+  target_include_directories(${name}-objects PRIVATE ${PROJECT_SOURCE_DIR}/lib)
   add_executable(${name})
   target_link_libraries(${name} PRIVATE ${name}-objects Sluice)
 endfunction()

@@ -1,4 +1,9 @@
 sluice_add_component(SluiceCompiler
+  BytecodeLimits.cpp
+  Files.cpp
   Pipelines.cpp
   Registration.cpp
+  Source.cpp
+  TextLimits.cpp
+  Tool.cpp
 )

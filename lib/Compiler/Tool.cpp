@@ -1,0 +1,83 @@
+//===- Tool.cpp - How the command-line tools fail -------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tool.h"
+
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Support/WithColor.h"
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <unistd.h>
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+static StringRef toolName = "sluice";
+static bool wantsBacktrace = false;
+static std::atomic<const char *> currentActivity = nullptr;
+
+/// Runs in signal handlers, so it allocates nothing.
+[[noreturn]] static void die(StringRef cause, StringRef advice = "") {
+  // Of several threads that fault together, one speaks.
+  static std::atomic_flag isDying;
+  while (isDying.test_and_set())
+    pause();
+  llvm::errs() << toolName << ": error: " << cause;
+  if (const char *activity = currentActivity)
+    llvm::errs() << " while " << activity;
+  llvm::errs() << advice << "\n";
+  if (wantsBacktrace)
+    llvm::sys::PrintStackTrace(llvm::errs());
+  llvm::sys::RunInterruptHandlers();
+  _exit(EXIT_FAILURE);
+}
+
+static void onFault(int signal) {
+  die(strsignal(signal),
+      "; if the input is valid, this is a bug in Sluice (SLUICE_BACKTRACE=1 "
+      "shows where)");
+}
+
+void mlir::sluice::initTool(const char *argv0) {
+  toolName = llvm::sys::path::filename(argv0);
+  wantsBacktrace = std::getenv("SLUICE_BACKTRACE") != nullptr;
+
+  // LLVM installs its handlers, and a stack for them, once. Have it do so now,
+  // so that it does not replace ours later.
+  llvm::sys::SetInterruptFunction(nullptr);
+  struct sigaction action = {};
+  action.sa_handler = onFault;
+  action.sa_flags = SA_ONSTACK;
+  for (int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
+    sigaction(signal, &action, nullptr);
+  // Without these signals, the write that failed reports the cause.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  llvm::install_fatal_error_handler(
+      [](void *, const char *reason, bool) { die(reason); });
+  llvm::install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { die("out of memory"); });
+  llvm::install_out_of_memory_new_handler();
+}
+
+LogicalResult mlir::sluice::report(llvm::Error error) {
+  if (!error)
+    return success();
+  llvm::WithColor::error(llvm::errs(), toolName)
+      << toString(std::move(error)) << "\n";
+  return failure();
+}
+
+Activity::Activity(std::string description)
+    : description(std::move(description)),
+      outer(currentActivity.exchange(this->description.c_str())) {}
+
+Activity::~Activity() { currentActivity = outer; }
