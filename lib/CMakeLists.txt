@@ -1,5 +1,6 @@
 add_subdirectory(Target)
 add_subdirectory(Compiler)
+add_subdirectory(Runner)
 
 get_property(components GLOBAL PROPERTY SLUICE_COMPONENTS)
 add_library(Sluice SHARED)

@@ -1,0 +1,13 @@
+# What sluice-run does. It is no part of libSluice, which needs no runtime.
+sluice_add_objects(SluiceRunner
+  Arguments.cpp
+  Call.cpp
+  Check.cpp
+  Library.cpp
+  Npy.cpp
+  Run.cpp
+  Safetensors.cpp
+  Tensor.cpp
+)
+target_include_directories(SluiceRunner PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(SluiceRunner INTERFACE SluiceRuntime ${CMAKE_DL_LIBS})

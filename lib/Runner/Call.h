@@ -1,0 +1,62 @@
+//===- Call.h - Call a compiled function ----------------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_LIB_RUNNER_CALL_H
+#define SLUICE_LIB_RUNNER_CALL_H
+
+#include "Runtime/Device.h"
+#include "Tensor.h"
+
+namespace mlir::sluice {
+
+struct Timing {
+  double medianSeconds = 0;
+  size_t samples = 0;
+};
+
+/// A function with its arguments, results and workspace in place, in the memory
+/// of the CPU or of the GPU.
+class Call {
+public:
+  /// Results and workspace start as all ones, which is NaN in most float types,
+  /// so that reading what was never written shows.
+  static llvm::Expected<Call> create(const SluiceFunction &function,
+                                     ArrayRef<Tensor> arguments, bool isOnGpu);
+
+  /// Runs the function and returns its results, in host memory.
+  llvm::Expected<std::vector<Tensor>> run();
+
+  /// Times repeated calls: on the GPU, replays of a CUDA graph.
+  llvm::Expected<Timing> benchmark();
+
+private:
+  Call(const SluiceFunction &function, bool isOnGpu)
+      : function(&function), isOnGpu(isOnGpu) {}
+
+  llvm::Error placeArguments(ArrayRef<Tensor> values);
+  llvm::Error placeResults();
+  /// Returns the address at which the function finds the tensor's bytes.
+  llvm::Expected<void *> place(const Tensor &tensor, bool isOnHost = false);
+  llvm::Expected<void *> placePoisoned(Tensor &tensor, int64_t bytes);
+  SluiceStatus enqueue();
+  llvm::Error check(SluiceStatus status) const;
+
+  const SluiceFunction *function;
+  bool isOnGpu;
+  ::sluice::runtime::Stream stream;
+  std::vector<::sluice::runtime::DeviceBuffer> deviceBuffers;
+  std::vector<std::shared_ptr<llvm::MemoryBuffer>> hostBuffers;
+
+  std::vector<SluiceTensor> arguments, results;
+  std::vector<Tensor> hostResults;
+  void *workspace = nullptr;
+  size_t workspaceBytes = 0;
+};
+
+} // namespace mlir::sluice
+
+#endif // SLUICE_LIB_RUNNER_CALL_H

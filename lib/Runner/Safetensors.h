@@ -1,0 +1,24 @@
+//===- Safetensors.h - Read and write safetensors files -------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_LIB_RUNNER_SAFETENSORS_H
+#define SLUICE_LIB_RUNNER_SAFETENSORS_H
+
+#include "Tensor.h"
+
+namespace mlir::sluice {
+
+/// Validates the whole header, and returns tensors that point into `file`, in
+/// the order of their data.
+llvm::Expected<std::vector<Tensor>>
+readSafetensors(const std::shared_ptr<llvm::MemoryBuffer> &file);
+
+void writeSafetensors(ArrayRef<Tensor> tensors, raw_ostream &os);
+
+} // namespace mlir::sluice
+
+#endif // SLUICE_LIB_RUNNER_SAFETENSORS_H
