@@ -1,3 +1,5 @@
 sluice_add_component(SluiceDialect
+  SluiceDialect.cpp
+  SluiceFolders.cpp
   SluiceOps.cpp
 )

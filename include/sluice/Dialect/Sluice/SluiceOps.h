@@ -15,6 +15,15 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+#include <array>
+
+namespace mlir::sluice {
+
+/// The value of a float or integer attribute, as an `f32`.
+APFloat roundToF32(Attribute number);
+
+} // namespace mlir::sluice
+
 #include "sluice/Dialect/Sluice/SluiceDialect.h.inc"
 
 #define GET_OP_CLASSES

@@ -19,12 +19,22 @@ def Sluice_Dialect : Dialect {
   let description = [{
     Ops have value semantics on tensors. Bufferization turns each into the same
     op on contiguous memrefs, which writes the buffers of its `into` clause.
+
+    The meaning of an op is what `--sluice-decompose` turns it into.
   }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"
+  ];
+  let hasConstantMaterializer = 1;
 }
 
 class Sluice_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Sluice_Dialect, mnemonic,
-         traits # [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+    : Op<Sluice_Dialect, mnemonic, traits # [
+        DeclareOpInterfaceMethods<ConditionallySpeculatable>,
+        DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+        DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                                  ["reifyResultShapes"]>]> {
+  let hasCanonicalizer = 1;
   let hasVerifier = 1;
 }
 
@@ -35,23 +45,77 @@ defvar Sluice_NarrowTypes = [F8E4M3FN, F8E5M2, F8E4M3FNUZ, F8E5M2FNUZ, I8];
 defvar Sluice_WideTypes = [BF16, F16, F32];
 defvar Sluice_ScaleTypes = [F32, F8E8M0FNU];
 
+// Lets users write `1.0e-4`, `1.0e-4 : f32` or `1` alike.
+def Sluice_NumberAttr
+    : Attr<CPred<"::llvm::isa<::mlir::FloatAttr, ::mlir::IntegerAttr>($_self)">,
+           "a float or an integer"> {
+  let returnType = "::llvm::APFloat";
+  let convertFromStorage = "::mlir::sluice::roundToF32($_self)";
+}
+
 def Sluice_QuantizeOp : Sluice_Op<"quantize"> {
   let summary = "Quantises a tensor with one scale per block";
+  let description = [{
+    Cuts `input` into blocks and gives each a scale that brings its elements
+    into the range of an 8-bit type.
+
+    | value   | shape                              | elements                |
+    |---------|------------------------------------|-------------------------|
+    | `input` | `[D0, D1, ...]`, of any rank       | `bf16`, `f16`, `f32`    |
+    | values  | `[D0, D1, ...]`                    | an FP8 type, `i8`       |
+    | scales  | `[ceil(D0/b0), ceil(D1/b1), ...]`  | `f32`, `f8E8M0FNU`      |
+
+    `block` is `[b0, b1, ...]`. The last block of a dimension may be partial,
+    and `-1` makes the whole dimension one block. With `L` the largest finite
+    value of the 8-bit type (127 for `i8`), each block is computed in `f32` as
+
+    ```
+    amax  = max(max |x|, min_amax)
+    scale = max(amax / L, 2^-126)                                 f32
+    scale = max(2^(floor(log2 amax) - floor(log2 L)), 2^-126)     f8E8M0FNU
+    value = clamp(x / scale, -L, L), rounded to nearest even
+    ```
+
+    A block that holds a NaN or an infinity gets a NaN scale. Its values are NaN
+    in FP8, and 0 in `i8`.
+
+    The op is undefined if dynamic sizes disagree with the table at run time.
+    Code that Sluice compiles checks them and returns an error.
+
+    Example:
+
+    ```mlir
+    %q, %s = sluice.quantize %x block [1, 128] {min_amax = 1.0e-4}
+      : (tensor<?x512xbf16>) -> (tensor<?x512xf8E4M3FN>, tensor<?x4xf32>)
+    ```
+  }];
   let arguments = (ins
     Sluice_ArrayOf<Sluice_WideTypes>:$input,
     Variadic<AnyMemRef>:$buffers,
     DenseI64ArrayAttr:$block,
-    OptionalAttr<F32Attr>:$min_amax);
+    OptionalAttr<Sluice_NumberAttr>:$min_amax);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $input `block` $block (`into` `(` $buffers^ `)`)? attr-dict
     `:` functional-type(operands, results)
   }];
+  let hasFolder = 1;
   let extraClassDeclaration = [{
+    /// No scale is smaller, so none is zero or subnormal.
+    static constexpr float kSmallestScale = 0x1p-126F;
+
+    /// The shape of the scales for an array of the given shape.
+    static SmallVector<int64_t> getScaleShape(ArrayRef<int64_t> shape,
+                                              ArrayRef<int64_t> block);
+
     /// The quantised values: a result, or the buffer that receives them.
     Value getValues() { return getOutput(0); }
     /// The scales: a result, or the buffer that receives them.
     Value getScales() { return getOutput(1); }
+    /// The magnitude at which the quantised values saturate.
+    float getLargestValue();
+    /// `min_amax`, or zero without it.
+    float getAmaxFloor();
 
   private:
     Value getOutput(unsigned index) {
@@ -66,6 +130,40 @@ def Sluice_QuantizeOp : Sluice_Op<"quantize"> {
 def Sluice_ScaledMatmulOp
     : Sluice_Op<"scaled_matmul", [AttrSizedOperandSegments]> {
   let summary = "Multiplies two matrices that have one scale per block";
+  let description = [{
+    ```
+    result[m, n] = sum over k of  lhs[m, k] * lhs_scale[m / bm, k / bk]
+                                * rhs[n, k] * rhs_scale[n / bn, k / bk']
+    ```
+
+    | value       | shape                       | elements                     |
+    |-------------|-----------------------------|------------------------------|
+    | `lhs`       | `[M, K]`                    | FP8, `i8`, `bf16`, `f16`, `f32` |
+    | `lhs_scale` | `[ceil(M/bm), ceil(K/bk)]`  | `f32`, `f8E8M0FNU`           |
+    | `rhs`       | `[N, K]`                    | FP8, `i8`, `bf16`, `f16`, `f32` |
+    | `rhs_scale` | `[ceil(N/bn), ceil(K/bk')]` | `f32`, `f8E8M0FNU`           |
+    | `result`    | `[M, N]`                    | `bf16`, `f16`, `f32`         |
+
+    `lhs_block` is `[bm, bk]` and `rhs_block` is `[bn, bk']`. The last block of
+    a dimension may be partial, and `-1` makes the whole dimension one block. A
+    side without scales has scales of 1. `i8` is signed. The sum is taken in
+    `f32`, in an unspecified order, and rounded once to the result's type.
+
+    `tile = array<i64: m, n, k>` overrides the tile sizes that the compiler
+    would choose for a GPU. It does not change the op's meaning.
+
+    The op is undefined if dynamic sizes disagree with the table at run time.
+    Code that Sluice compiles checks them and returns an error.
+
+    Example:
+
+    ```mlir
+    %c = sluice.scaled_matmul %a scale(%sa) block [1, 128],
+                              %b scale(%sb) block [128, 128]
+      : (tensor<?x512xf8E4M3FN>, tensor<?x4xf32>,
+         tensor<256x512xf8E4M3FN>, tensor<2x4xf32>) -> tensor<?x256xbf16>
+    ```
+  }];
   let arguments = (ins
     Sluice_ArrayOf<Sluice_NarrowTypes # Sluice_WideTypes>:$lhs,
     Optional<Sluice_ArrayOf<Sluice_ScaleTypes>>:$lhs_scale,
@@ -82,6 +180,17 @@ def Sluice_ScaledMatmulOp
     (`into` `(` $buffer^ `)`)? attr-dict `:` functional-type(operands, results)
   }];
   let extraClassDeclaration = [{
+    /// One matrix of the product. Without scales, `block` is empty.
+    struct Factor {
+      StringRef name;
+      Value values;
+      Value scales;
+      ArrayRef<int64_t> block;
+    };
+
+    /// The left and the right matrix.
+    std::array<Factor, 2> getFactors();
+
     /// The product: the result, or the buffer that receives it.
     Value getOutput() {
       return getBuffer() ? Value(getBuffer()) : Value(getResult());
