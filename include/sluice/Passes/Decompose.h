@@ -10,7 +10,14 @@
 
 #include "mlir/Pass/Pass.h"
 
+namespace mlir {
+class RewritePatternSet;
+} // namespace mlir
+
 namespace mlir::sluice {
+
+/// Adds the patterns of `--sluice-decompose`.
+void populateDecomposePatterns(RewritePatternSet &patterns);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

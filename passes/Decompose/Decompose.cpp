@@ -1,0 +1,216 @@
+//===- Decompose.cpp - Rewrite sluice ops as upstream ops -----------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "sluice/Passes/Decompose.h"
+
+#include "Decompose/Formulas.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+
+namespace mlir::sluice {
+#define GEN_PASS_DEF_DECOMPOSEPASS
+#include "sluice/Passes/Decompose.h.inc"
+} // namespace mlir::sluice
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::formulas;
+
+namespace {
+
+/// An input of an elementwise op. Scales come with their block.
+struct Input {
+  Value array;
+  ArrayRef<int64_t> block = {};
+};
+
+} // namespace
+
+static AffineMap getIndexingMap(Builder &b, int64_t rank,
+                                ArrayRef<int64_t> block) {
+  if (block.empty())
+    return b.getMultiDimIdentityMap(rank);
+  SmallVector<AffineExpr> indices;
+  for (auto [dim, size] : llvm::enumerate(block))
+    indices.push_back(size == kWholeDimension
+                          ? b.getAffineConstantExpr(0)
+                          : b.getAffineDimExpr(dim).floorDiv(size));
+  return AffineMap::get(rank, 0, indices, b.getContext());
+}
+
+/// Sets each element of `output` to `body` of the inputs' elements, which come
+/// as `f32`. Returns the new tensor, or `output` itself if it is a memref.
+static Value mapElements(KernelBuilder &b, ArrayRef<Input> inputs, Value output,
+                         function_ref<Value(ValueRange)> body) {
+  int64_t rank = cast<ShapedType>(output.getType()).getRank();
+  SmallVector<Value> arrays;
+  SmallVector<AffineMap> maps;
+  for (const Input &input : inputs) {
+    arrays.push_back(input.array);
+    maps.push_back(getIndexingMap(b, rank, input.block));
+  }
+  maps.push_back(b.getMultiDimIdentityMap(rank));
+  SmallVector<Type> results;
+  if (isa<TensorType>(output.getType()))
+    results.push_back(output.getType());
+
+  auto generic = linalg::GenericOp::create(
+      b, results, arrays, output, maps,
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &nested, Location, ValueRange elements) {
+        OpBuilder::InsertionGuard guard(b);
+        b.restoreInsertionPoint(nested.saveInsertionPoint());
+        auto wide = llvm::map_to_vector(elements.drop_back(),
+                                        [&](Value x) { return widen(b, x); });
+        linalg::YieldOp::create(b, body(wide));
+      });
+  return results.empty() ? output : generic.getResult(0);
+}
+
+/// What an op writes to: its buffers, or empty tensors like its results.
+template <typename OpT>
+static SmallVector<Value> getDestinations(KernelBuilder &b, OpT op,
+                                          ValueRange buffers) {
+  SmallVector<Value> destinations(buffers);
+  ReifiedRankedShapedTypeDims dims;
+  (void)op.reifyResultShapes(b, dims);
+  for (auto [type, sizes] : llvm::zip_equal(op->getResultTypes(), dims))
+    destinations.push_back(
+        tensor::EmptyOp::create(b, type, decomposeMixedValues(sizes).second));
+  return destinations;
+}
+
+/// Folds into `amax` the part of the current block that begins with `indices`.
+static Value findAmax(KernelBuilder &b, QuantizeOp op, ArrayRef<Span> spans,
+                      ArrayRef<Value> indices, Value amax) {
+  if (indices.size() == spans.size())
+    return updateAmax(b, amax, read(b, op.getInput(), indices));
+  auto visit = [&](Int i, ValueRange carried) -> SmallVector<Value> {
+    SmallVector<Value> longer(indices);
+    longer.push_back(i);
+    return {findAmax(b, op, spans, longer, carried[0])};
+  };
+  Span span = spans[indices.size()];
+  if (op.getBlock()[indices.size()] == 1)
+    return visit(span.begin, amax)[0];
+  return b.loop(span.begin, span.end, b.index(1), amax, visit)[0];
+}
+
+static LogicalResult decomposeQuantize(QuantizeOp op,
+                                       PatternRewriter &rewriter) {
+  KernelBuilder b(op.getLoc(), rewriter);
+  SmallVector<Value> outputs = getDestinations(b, op, op.getBuffers());
+  // Loops over each block, unlike a reshape, need no padding at the edges.
+  Value scales = mapElements(b, {}, outputs[1], [&](ValueRange) {
+    SmallVector<Span> spans;
+    for (auto [dim, block] : llvm::enumerate(op.getBlock())) {
+      Int index = b.wrap(linalg::IndexOp::create(b, dim));
+      Int size = b.dim(op.getInput(), static_cast<int64_t>(dim));
+      spans.push_back(getBlockSpan(b, index, block, size));
+    }
+    Value zero = b.real(b.getF32Type(), 0);
+    return computeScale(b, op, findAmax(b, op, spans, {}, zero));
+  });
+  Value values =
+      mapElements(b, {{op.getInput()}, {scales, op.getBlock()}}, outputs[0],
+                  [&](ValueRange x) { return quantize(b, op, x[0], x[1]); });
+  if (op.getNumResults() == 0)
+    rewriter.eraseOp(op);
+  else
+    rewriter.replaceOp(op, {values, scales});
+  return success();
+}
+
+static Value createEmptyLike(KernelBuilder &b, Value tensor, Type elements) {
+  return tensor::EmptyOp::create(
+      b, tensor::getMixedSizes(b, b.getLoc(), tensor), elements);
+}
+
+static Value dequantize(KernelBuilder &b,
+                        const ScaledMatmulOp::Factor &factor) {
+  if (!factor.scales && getElementTypeOrSelf(factor.values).isF32())
+    return factor.values;
+  Value output = createEmptyLike(b, factor.values, b.getF32Type());
+  if (!factor.scales)
+    return mapElements(b, {{factor.values}}, output,
+                       [](ValueRange x) { return x[0]; });
+  return mapElements(
+      b, {{factor.values}, {factor.scales, factor.block}}, output,
+      [&](ValueRange x) { return arith::MulFOp::create(b, x[0], x[1]); });
+}
+
+static Value multiplyTensors(KernelBuilder &b, ScaledMatmulOp op) {
+  Value lhs = dequantize(b, op.getFactors()[0]);
+  Value rhs = dequantize(b, op.getFactors()[1]);
+  Value output = getDestinations(b, op, {}).front();
+  Type elements = getElementTypeOrSelf(output);
+  Type f32 = b.getF32Type();
+  Value sums = elements == f32 ? output : createEmptyLike(b, output, f32);
+  sums = linalg::FillOp::create(b, b.real(f32, 0), sums).getResult(0);
+  sums = linalg::MatmulTransposeBOp::create(b, b.getLoc(), sums.getType(),
+                                            ValueRange{lhs, rhs}, sums)
+             ->getResult(0);
+  if (elements == f32)
+    return sums;
+  return mapElements(b, {{sums}}, output, [&](ValueRange x) {
+    return b.convertFloat(x[0], elements);
+  });
+}
+
+/// After bufferization there is no room for temporaries, so each element of
+/// the product dequantises its own terms.
+static void multiplyBuffers(KernelBuilder &b, ScaledMatmulOp op) {
+  mapElements(b, {}, op.getBuffer(), [&](ValueRange) {
+    Int m = b.wrap(linalg::IndexOp::create(b, 0));
+    Int n = b.wrap(linalg::IndexOp::create(b, 1));
+    auto addTerm = [&](Int k, ValueRange sum) -> SmallVector<Value> {
+      Value lhs = readScaled(b, op.getFactors()[0], m, k);
+      Value rhs = readScaled(b, op.getFactors()[1], n, k);
+      return {
+          arith::AddFOp::create(b, sum[0], arith::MulFOp::create(b, lhs, rhs))};
+    };
+    Value sum = b.loop(b.index(0), b.dim(op.getLhs(), 1), b.index(1),
+                       b.real(b.getF32Type(), 0), addTerm)[0];
+    return b.convertFloat(sum, getElementTypeOrSelf(op.getBuffer()));
+  });
+}
+
+static LogicalResult decomposeMatmul(ScaledMatmulOp op,
+                                     PatternRewriter &rewriter) {
+  KernelBuilder b(op.getLoc(), rewriter);
+  if (op.getResult()) {
+    rewriter.replaceOp(op, multiplyTensors(b, op));
+    return success();
+  }
+  multiplyBuffers(b, op);
+  rewriter.eraseOp(op);
+  return success();
+}
+
+void mlir::sluice::populateDecomposePatterns(RewritePatternSet &patterns) {
+  patterns.add(decomposeQuantize);
+  patterns.add(decomposeMatmul);
+}
+
+namespace {
+
+struct DecomposePass : sluice::impl::DecomposePassBase<DecomposePass> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    populateDecomposePatterns(patterns);
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
+  }
+};
+
+} // namespace
