@@ -1,0 +1,11 @@
+sluice_add_component(SluiceOutline
+  CheckShapes.cpp
+  CpuKernels.cpp
+  CpuMatmul.cpp
+  FuseElementwise.cpp
+  GpuKernels.cpp
+  HostAccess.cpp
+  LoopNest.cpp
+  Outline.cpp
+  SinkExtracts.cpp
+)
