@@ -67,6 +67,8 @@ Int Int::to(Type type) const {
 }
 
 Int KernelBuilder::constant(Type type, int64_t number) {
+  if (type.isIndex())
+    return wrap(arith::ConstantIndexOp::create(*this, number));
   return wrap(createScalarOrSplatConstant(*this, getLoc(), type, number));
 }
 
