@@ -26,7 +26,7 @@ class Module(torch.nn.Module):
 
 def export(layer: Layer, arguments: Arguments) -> str:
     """Gives the IR of a function `main` whose arguments carry their names."""
-    dynamic = {i: torch.export.Dim.DYNAMIC for i in range(layer.dynamic_dims)}
+    dynamic = dict.fromkeys(layer.dynamic, torch.export.Dim.DYNAMIC)
     shapes = tuple(dynamic if name in ("x", "x_scale") else {} for name in arguments)
     module = fx.export_and_import(
         Module(layer),

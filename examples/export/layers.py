@@ -24,8 +24,8 @@ class Layer:
 
     forward: Callable[..., Tensor | tuple[Tensor, ...]]
     make_arguments: Callable[[int], Arguments]
-    # How many leading dimensions of `x` and `x_scale` are dynamic.
-    dynamic_dims: int = 1
+    # The dimensions of `x` and `x_scale` that are dynamic.
+    dynamic: tuple[int, ...] = (0,)
 
 
 def quantize_blocks(x: Tensor, rows: int, cols: int) -> tuple[Tensor, Tensor]:
@@ -117,7 +117,7 @@ def partial_blocks(x: Tensor, weight: Tensor, weight_scale_inv: Tensor) -> Tenso
 
 
 def batched_bias(x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    """Dynamic batch and sequence dimensions, and a bias."""
+    """A batch of sequences, and a bias."""
     activations = dequantize_tokens(*quantize_tokens(x))
     weights = dequantize_weight(weight, scale)
     return functional.linear(activations, weights, bias).to(x.dtype)
@@ -130,8 +130,14 @@ def flattened(x: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
     amax = blocks.abs().float().max(dim=1, keepdim=True).values.clamp(1e-4)
     values = (blocks * (FP8_MAX / amax)).to(FP8)
     activations = (values.float() * (amax / FP8_MAX)).view(-1, width)
-    result = activations @ dequantize_weight(weight, scale).T
-    return result.view(*x.shape[:-1], weight.shape[0]).to(x.dtype)
+    return (activations @ dequantize_weight(weight, scale).T).to(x.dtype)
+
+
+def batched_matmul(x: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
+    """Batch and sequence are both dynamic, and the weights are broadcast."""
+    activations = dequantize_tokens(*quantize_tokens(x))
+    weights = dequantize_weight(weight, scale).T.expand(x.shape[0], -1, -1)
+    return torch.bmm(activations, weights).to(x.dtype)
 
 
 def expand_bf16(x: Tensor, x_scale: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
@@ -212,16 +218,17 @@ LAYERS = {
     for entry in (
         Layer(fp8_linear, arguments(1024, 512)),
         Layer(partial_blocks, arguments(192, 576)),
-        Layer(batched_bias, arguments(256, 384, batch=2, bias=True), dynamic_dims=2),
-        Layer(flattened, arguments(256, 384, batch=2), dynamic_dims=2),
+        Layer(batched_bias, arguments(256, 384, batch=2, bias=True), dynamic=(1,)),
+        Layer(flattened, arguments(256, 384)),
+        Layer(batched_matmul, arguments(256, 384, batch=2), dynamic=(0, 1)),
         Layer(expand_bf16, arguments(256, 384, x_block=PER_TOKEN)),
-        Layer(einsum, arguments(256, 384, x_block=PER_TOKEN, batch=2), dynamic_dims=0),
+        Layer(einsum, arguments(256, 384, x_block=PER_TOKEN, batch=2), dynamic=()),
         Layer(indexed, arguments(192, 320, x_block=PER_TOKEN)),
-        Layer(weight_only, arguments(256, 384, batch=2), dynamic_dims=2),
+        Layer(weight_only, arguments(256, 384, batch=2), dynamic=(1,)),
         Layer(row_wise, arguments(48, 100, weight_block=(1, 100))),
         Layer(per_tensor, arguments(48, 100, weight_block=(48, 100))),
         Layer(microscaled, e8m0_arguments),
         Layer(int8, arguments(48, 100, weight_block=(1, 100))),
-        Layer(weight_quantizer, lambda _: {"x": random_matrix(192, 320)}, 0),
+        Layer(weight_quantizer, lambda _: {"x": random_matrix(192, 320)}, ()),
     )
 }
