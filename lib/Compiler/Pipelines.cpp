@@ -8,12 +8,15 @@
 #include "sluice/Compiler/Pipelines.h"
 
 #include "mlir/Transforms/Passes.h"
+#include "sluice/Passes/Raise.h"
 #include "sluice/Target/Target.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 
 void mlir::sluice::buildOptimizePipeline(OpPassManager &pm) {
+  pm.addPass(createRaisePass());
+  pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
 }
 

@@ -1,0 +1,16 @@
+sluice_add_component(SluiceRaise
+  Contraction.cpp
+  DeadOps.cpp
+  Formula.cpp
+  Index.cpp
+  IndexFolding.cpp
+  Quantization.cpp
+  RaiseMatmul.cpp
+  RaisePass.cpp
+  RaiseQuantize.cpp
+  Raiser.cpp
+  ScaleFormula.cpp
+  ShapeFacts.cpp
+  Tracer.cpp
+  View.cpp
+)

@@ -1,0 +1,461 @@
+//===- Contraction.cpp - Recognise a contraction of block-scaled operands -===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Raise/Contraction.h"
+
+#include "Raise/Raiser.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::raising;
+
+namespace {
+
+/// The factors of one operand, over the loops of the contraction.
+struct Side {
+  Factor values;
+  SmallVector<Factor, 0> scales;
+  /// The parallel loops that fold into its rows.
+  llvm::SmallBitVector rowLoops;
+};
+
+/// Loops are numbered with those of the result first, in its order, and then
+/// the reductions.
+class ContractionMatcher {
+public:
+  ContractionMatcher(Raiser &raiser, linalg::LinalgOp op)
+      : raiser(raiser), facts(raiser.getFacts()), tracer(facts), op(op) {}
+
+  std::optional<Contraction> match();
+
+private:
+  std::optional<std::array<Term, 2>> matchProduct(const Reduction &reduction);
+  std::optional<std::array<Side, 2>> findSides(ArrayRef<Term> operands);
+  bool assignScales(ArrayRef<std::pair<Factor, unsigned>> scales,
+                    MutableArrayRef<Side> sides);
+  SmallVector<unsigned> orderReductions(const Factor &values);
+  std::optional<ScaledOperand> toMatrix(Side &side,
+                                        ArrayRef<unsigned> reductions);
+  std::optional<Term> chooseValues(const Factor &factor, ArrayRef<Size> shape,
+                                   ArrayRef<std::optional<Index>> loops);
+  std::optional<Term> chooseScale(const Factor &factor,
+                                  ArrayRef<std::optional<Index>> loops);
+  bool findBlocks(ScaledOperand &operand, bool rowsAreOneLoop);
+
+  llvm::SmallBitVector getParallelLoops(const Factor &factor) const;
+  std::tuple<unsigned, bool, bool, unsigned>
+  rankAsValues(const Factor &factor) const;
+  Index getRow(const Side &side) const;
+  bool shouldSwap(const Side &lhs, const Side &rhs) const;
+  Shape getExtents(ArrayRef<unsigned> loops) const {
+    return llvm::map_to_vector<4>(loops,
+                                  [&](unsigned i) { return extents[i]; });
+  }
+
+  template <typename... Args>
+  std::nullopt_t decline(StringRef rule, const char *reason, Args &&...args) {
+    // Most reductions were never meant to be matrix products.
+    auto isDequantized = [&](Value v) { return raiser.isDequantized(v); };
+    if (linalg::isaContractionOpInterface(op) ||
+        (op.getNumDpsInputs() > 1 &&
+         llvm::any_of(op.getDpsInputs(), isDequantized)))
+      raising::decline(op.getLoc(), ScaledMatmulOp::getOperationName(), rule,
+                       reason, std::forward<Args>(args)...);
+    return std::nullopt;
+  }
+
+  Raiser &raiser;
+  ShapeFacts &facts;
+  Tracer tracer;
+  linalg::LinalgOp op;
+  Shape extents;
+  unsigned numParallel = 0;
+};
+
+} // namespace
+
+/// The digits that a factor depends on.
+static SmallVector<Digit> getDigits(const Term &element) {
+  SmallVector<Digit> digits;
+  for (const Index &index : element.position)
+    llvm::append_range(digits, index.getDigits());
+  return digits;
+}
+
+static SmallVector<Digit> getDigits(const Factor &factor) {
+  return getDigits(factor.elements.empty() ? factor.term
+                                           : factor.elements.back());
+}
+
+static std::optional<Term> substitute(const Term &element,
+                                      ArrayRef<std::optional<Index>> values) {
+  Term result{element.value, {}};
+  for (const Index &index : element.position) {
+    std::optional<Index> substituted = index.substitute(values);
+    if (!substituted)
+      return std::nullopt;
+    result.position.push_back(std::move(*substituted));
+  }
+  return result;
+}
+
+static std::string describe(const Origin &origin) {
+  Operation *op = origin.term.getOp();
+  return op ? llvm::formatv("'{0}'", op->getName()).str() : "a block argument";
+}
+
+llvm::SmallBitVector
+ContractionMatcher::getParallelLoops(const Factor &factor) const {
+  llvm::SmallBitVector loops(numParallel);
+  for (const Digit &digit : getDigits(factor))
+    if (digit.variable < numParallel)
+      loops.set(digit.variable);
+  return loops;
+}
+
+/// Values differ from scales in that they change at every step along K.
+std::tuple<unsigned, bool, bool, unsigned>
+ContractionMatcher::rankAsValues(const Factor &factor) const {
+  bool isNarrowFactor = llvm::any_of(
+      factor.elements, [](const Term &t) { return isNarrow(t.getType()); });
+  bool isConstant = matchConstant(factor).has_value();
+  unsigned finestReductions = 0, finestRows = 0;
+  for (const Digit &digit : getDigits(factor))
+    if (digit.stride == 1)
+      ++(digit.variable < numParallel ? finestRows : finestReductions);
+  return std::tuple(factor.isDivisor ? 0 : 1 + finestReductions, isNarrowFactor,
+                    !isConstant, finestRows);
+}
+
+std::optional<std::array<Term, 2>>
+ContractionMatcher::matchProduct(const Reduction &reduction) {
+  const Term &sum = reduction.combined;
+  if (!isWide(sum.getType()))
+    return decline("M1", "it sums in {0}, not in bf16, f16 or f32",
+                   sum.getType());
+  auto isAccumulator = [&](const Term &term) {
+    return tracer.follow(term).term.value == reduction.accumulator;
+  };
+  Origin origin = tracer.follow(sum);
+  const Term &step = origin.term;
+  if (origin.is<math::FmaOp>() && isAccumulator(step.getOperand(2)))
+    return std::array{step.getOperand(0), step.getOperand(1)};
+  if (origin.is<arith::AddFOp>()) {
+    for (unsigned i : {0, 1}) {
+      if (!isAccumulator(step.getOperand(i)))
+        continue;
+      Origin summand = tracer.follow(step.getOperand(1 - i));
+      if (summand.is<arith::MulFOp>() && isWide(summand.term.getType()))
+        return std::array{summand.term.getOperand(0),
+                          summand.term.getOperand(1)};
+    }
+  }
+  return decline("M1", "its body does not add a product to the accumulator");
+}
+
+std::optional<std::array<Side, 2>>
+ContractionMatcher::findSides(ArrayRef<Term> operands) {
+  // Each factor, with the operand of the product that it came from.
+  SmallVector<std::pair<Factor, unsigned>, 0> factors;
+  auto shouldSplit = [&](const Origin &origin) {
+    return origin.elements.empty() ||
+           raiser.isDequantized(origin.elements.back().value);
+  };
+  for (auto [number, operand] : llvm::enumerate(operands))
+    for (Factor &factor : factorize(tracer, operand, shouldSplit))
+      factors.emplace_back(std::move(factor), number);
+  if (tracer.isExhausted())
+    return decline("M2", "tracing its operands takes more than {0} steps",
+                   Tracer::kDefaultSteps);
+  for (const Factor &factor : llvm::make_first_range(factors))
+    if (factor.elements.empty() &&
+        op->isAncestor(factor.term.getBlock()->getParentOp()))
+      return decline("M2", "a factor in its body comes from {0}",
+                     describe(factor));
+
+  // The values are the two best ranked factors that have no rows in common.
+  auto ranksLower = [&](const auto &a, const auto &b) {
+    return rankAsValues(a.first) < rankAsValues(b.first);
+  };
+  std::iter_swap(factors.begin(), llvm::max_element(factors, ranksLower));
+  auto rest = llvm::drop_begin(factors);
+  auto sharesRows = [&, rows = getParallelLoops(factors[0].first)](auto &f) {
+    return getParallelLoops(f.first).anyCommon(rows);
+  };
+  auto *second = llvm::max_element(rest, [&](const auto &a, const auto &b) {
+    auto rankA = rankAsValues(a.first), rankB = rankAsValues(b.first);
+    return std::tuple(std::get<0>(rankA), !sharesRows(a), rankA) <
+           std::tuple(std::get<0>(rankB), !sharesRows(b), rankB);
+  });
+  if (sharesRows(*second))
+    return decline("M4", "both operands vary along a batch dimension");
+  std::iter_swap(&factors[1], second);
+  if (factors[0].second > factors[1].second)
+    std::swap(factors[0], factors[1]);
+
+  std::array<Side, 2> sides;
+  for (auto [side, factor] : llvm::zip(sides, factors)) {
+    side.values = factor.first;
+    side.rowLoops = getParallelLoops(factor.first);
+  }
+  if (!assignScales(ArrayRef(factors).drop_front(2), sides))
+    return std::nullopt;
+  // A loop that nothing depends on repeats rows.
+  sides[0].rowLoops = ~sides[1].rowLoops;
+  return sides;
+}
+
+bool ContractionMatcher::assignScales(
+    ArrayRef<std::pair<Factor, unsigned>> scales, MutableArrayRef<Side> sides) {
+  for (const auto &[scale, operand] : scales) {
+    llvm::SmallBitVector loops = getParallelLoops(scale);
+    unsigned side =
+        loops.anyCommon(sides[1 - operand].rowLoops) ? 1 - operand : operand;
+    if (loops.anyCommon(sides[1 - side].rowLoops)) {
+      decline("M5", "a scale varies with the rows of both operands");
+      return false;
+    }
+    sides[side].rowLoops |= loops;
+    sides[side].scales.push_back(scale);
+  }
+  return true;
+}
+
+/// Any order of the reduction loops gives the same sum. That of the values in
+/// memory keeps blocks together and needs no copy.
+SmallVector<unsigned>
+ContractionMatcher::orderReductions(const Factor &values) {
+  Shape weights(extents.size());
+  if (!values.elements.empty()) {
+    const Term &element = values.elements.back();
+    Index offset = linearize(element.position, facts.getShape(element.value))
+                       .value_or(Index());
+    for (const Digit &digit : offset.getDigits())
+      weights[digit.variable] = digit.weight;
+  }
+  auto loops =
+      llvm::to_vector(llvm::seq<unsigned>(numParallel, extents.size()));
+  llvm::sort(loops, [&](unsigned a, unsigned b) {
+    return weights[b].precedes(weights[a]) ||
+           (!weights[a].precedes(weights[b]) && a < b);
+  });
+  return loops;
+}
+
+std::optional<Term>
+ContractionMatcher::chooseValues(const Factor &factor, ArrayRef<Size> shape,
+                                 ArrayRef<std::optional<Index>> loops) {
+  if (factor.elements.empty() || factor.isDivisor)
+    return decline("M2", "it does not multiply two tensors");
+  // The narrowest type holds the same numbers in the fewest bytes.
+  SmallVector<Term, 0> narrowest;
+  auto getWidth = [](const Term &t) {
+    return t.getType().getIntOrFloatBitWidth();
+  };
+  for (const Term &element : factor.elements) {
+    Type type = element.getType();
+    if (isNarrow(type) && !isSupportedNarrow(type))
+      return decline("M3", "it has values of type {0}", type);
+    if (!(isWide(type) || isNarrow(type)) ||
+        !isPlainTensor(facts, element.value))
+      continue;
+    std::optional<Term> matrix = substitute(element, loops);
+    if (!matrix ||
+        (!narrowest.empty() && getWidth(element) > getWidth(narrowest[0])))
+      continue;
+    if (!narrowest.empty() && getWidth(element) < getWidth(narrowest[0]))
+      narrowest.clear();
+    narrowest.push_back(std::move(*matrix));
+  }
+  if (narrowest.empty())
+    return decline("M3", "it has an operand of type {0}",
+                   factor.elements.back().value.getType());
+  const Term &values = chooseCheapest(facts, narrowest, shape);
+  if (!isNarrow(values.getType()) && raiser.isDequantized(values.value))
+    return decline("M2",
+                   "quantised values pass through {0}, which is not a "
+                   "multiplication by a scale",
+                   describe(factor));
+  return values;
+}
+
+std::optional<Term>
+ContractionMatcher::chooseScale(const Factor &factor,
+                                ArrayRef<std::optional<Index>> loops) {
+  auto isUsable = [&](const Term &term) {
+    return isa<FloatType>(term.getType()) &&
+           term.getType().getIntOrFloatBitWidth() <= 32 &&
+           (!term.isElement() || isPlainTensor(facts, term.value));
+  };
+  // The earliest tensor is the one that has not been broadcast.
+  ArrayRef<Term> candidates = factor.elements;
+  if (candidates.empty())
+    candidates = factor.term;
+  const auto scale = llvm::find_if(llvm::reverse(candidates), isUsable);
+  if (scale == candidates.rend())
+    return decline("M3", "it has a scale of type {0}",
+                   candidates.back().value.getType());
+  if (std::optional<Term> result = substitute(*scale, loops))
+    return result;
+  return decline("M6", "the blocks start afresh in each batch");
+}
+
+/// Finds the largest blocks on which all scales are constant, and makes the
+/// scales' variables count blocks.
+bool ContractionMatcher::findBlocks(ScaledOperand &operand,
+                                    bool rowsAreOneLoop) {
+  std::array<int64_t, 2> strides{};
+  for (const ScaledOperand::Scale &scale : operand.scales) {
+    std::array<bool, 2> varies{}, advances{};
+    for (const Digit &digit : getDigits(scale.term)) {
+      int64_t &stride = strides[digit.variable];
+      stride = std::gcd(stride, digit.stride.getFactor());
+      varies[digit.variable] = true;
+      advances[digit.variable] |= !digit.radix;
+    }
+    // The sequences of a batch may well share their scales.
+    if (varies[1] != advances[1] || (rowsAreOneLoop && varies != advances)) {
+      decline("M6", "the scales repeat in a cycle, not in blocks");
+      return false;
+    }
+  }
+  if (strides == std::array<int64_t, 2>{1, 1}) {
+    decline("M6", "there is a scale for each element, or the blocks could not "
+                  "be traced to a regular grid");
+    return false;
+  }
+
+  SmallVector<std::optional<Index>> firstInBlock;
+  for (auto [dim, size] : llvm::enumerate(operand.shape)) {
+    int64_t &block = operand.block[dim];
+    block = strides[dim] ? strides[dim] : size == 1 ? 1 : kWholeDimension;
+    operand.grid.push_back(facts.countBlocks(size, block));
+    firstInBlock.push_back(Index::getVariable(dim, operand.grid[dim]) *
+                           strides[dim]);
+  }
+  for (ScaledOperand::Scale &scale : operand.scales) {
+    std::optional<Term> term = substitute(scale.term, firstInBlock);
+    if (!term) {
+      decline("M6", "the blocks of two scales do not nest");
+      return false;
+    }
+    scale.term = std::move(*term);
+  }
+  return true;
+}
+
+std::optional<ScaledOperand>
+ContractionMatcher::toMatrix(Side &side, ArrayRef<unsigned> reductions) {
+  // Write each loop in terms of the row and the column.
+  ScaledOperand operand;
+  auto rows = llvm::to_vector(side.rowLoops.set_bits());
+  SmallVector<std::optional<Index>> loops(extents.size());
+  for (auto [dim, group] :
+       llvm::enumerate(std::array{ArrayRef<unsigned>(rows), reductions})) {
+    Shape sizes = getExtents(group);
+    operand.shape.push_back(getProduct(sizes));
+    std::optional<Position> digits =
+        delinearize(Index::getVariable(dim, operand.shape[dim]), sizes);
+    if (!digits)
+      return decline("M3", "its sizes overflow");
+    for (auto [loop, digit] : llvm::zip_equal(group, *digits))
+      loops[loop] = digit;
+  }
+
+  std::optional<Term> values = chooseValues(side.values, operand.shape, loops);
+  if (!values)
+    return std::nullopt;
+  operand.values = std::move(*values);
+  operand.coefficient = extractCoefficient(side.scales);
+  for (const Factor &factor : side.scales) {
+    std::optional<Term> scale = chooseScale(factor, loops);
+    if (!scale)
+      return std::nullopt;
+    operand.scales.push_back({std::move(*scale), factor.isDivisor});
+  }
+  bool rowsAreOneLoop =
+      llvm::count_if(rows, [&](unsigned i) { return extents[i] != 1; }) <= 1;
+  if (operand.isScaled() && !findBlocks(operand, rowsAreOneLoop))
+    return std::nullopt;
+  return operand;
+}
+
+Index ContractionMatcher::getRow(const Side &side) const {
+  SmallVector<Digit> digits;
+  for (unsigned loop : side.rowLoops.set_bits()) {
+    for (Digit &digit : digits)
+      digit.weight = digit.weight * extents[loop];
+    digits.push_back({loop, extents[loop]});
+  }
+  return {0, digits};
+}
+
+/// Kernels expect the tokens, whose number is dynamic, on the left. Otherwise
+/// the rows that come first in the result go there, to save a transposition.
+bool ContractionMatcher::shouldSwap(const Side &lhs, const Side &rhs) const {
+  auto isDynamic = [&](const Side &side) {
+    return llvm::any_of(side.rowLoops.set_bits(),
+                        [&](unsigned i) { return !extents[i].isStatic(); });
+  };
+  if (isDynamic(lhs) != isDynamic(rhs))
+    return isDynamic(rhs);
+  Index left = getRow(lhs), right = getRow(rhs);
+  return !left.getDigits().empty() && !right.getDigits().empty() &&
+         right.getDigits()[0].variable < left.getDigits()[0].variable;
+}
+
+std::optional<Contraction> ContractionMatcher::match() {
+  Value result = op->getResult(0);
+  if (!isPlainTensor(facts, result) ||
+      getProduct(facts.getLoopShape(op)).getFactor() <= 0)
+    return decline("M3", "it is empty, or its result is not a dense tensor");
+  extents = facts.getShape(result);
+  numParallel = extents.size();
+  Term element = tracer.getElement(result);
+  std::optional<Reduction> reduction = tracer.enterReduction(element, extents);
+  if (!reduction)
+    return decline("M1", "its result is not indexed by its parallel loops");
+
+  std::optional<std::array<Term, 2>> operands = matchProduct(*reduction);
+  auto sides = operands ? findSides(*operands) : std::nullopt;
+  if (!sides)
+    return std::nullopt;
+  auto &[lhs, rhs] = *sides;
+  if (shouldSwap(lhs, rhs))
+    std::swap(lhs, rhs);
+
+  SmallVector<unsigned> reductions = orderReductions(rhs.values);
+  Contraction contraction;
+  for (auto [side, operand] :
+       {std::pair(&lhs, &contraction.lhs), std::pair(&rhs, &contraction.rhs)}) {
+    std::optional<ScaledOperand> matrix = toMatrix(*side, reductions);
+    if (!matrix)
+      return std::nullopt;
+    *operand = std::move(*matrix);
+    contraction.resultPosition.push_back(getRow(*side));
+  }
+  Origin initial = Tracer(facts).follow(reduction->initial);
+  if (matchConstant(initial) != 0.0 && !initial.is<tensor::EmptyOp>())
+    contraction.accumulator = reduction->initial.value;
+  return contraction;
+}
+
+std::optional<Contraction> raising::matchContraction(Raiser &raiser,
+                                                     linalg::LinalgOp op) {
+  if (op.getNumReductionLoops() == 0 || op->getNumResults() != 1 ||
+      !op.hasPureTensorSemantics() || linalg::isaConvolutionOpInterface(op))
+    return std::nullopt;
+  return ContractionMatcher(raiser, op).match();
+}

@@ -1,0 +1,131 @@
+//===- RaiseMatmul.cpp - Rewrite contractions to sluice.scaled_matmul -----===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Raise/Contraction.h"
+#include "Raise/Raiser.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::raising;
+
+/// The operand's scales as one tensor, of a type that the op takes.
+static Value buildScales(ViewBuilder &b, const ScaledOperand &operand) {
+  SmallVector<Value> tensors;
+  for (const ScaledOperand::Scale &scale : operand.scales)
+    tensors.push_back(scale.term.isElement()
+                          ? b.view(scale.term, operand.grid)
+                          : b.fill(operand.grid, scale.term.value));
+  auto createCoefficient = [&]() -> Value {
+    return arith::ConstantOp::create(
+        b, b.getF32FloatAttr(static_cast<float>(operand.coefficient)));
+  };
+  if (tensors.empty())
+    return b.fill(operand.grid, createCoefficient());
+  bool startsAsFirst = operand.coefficient == 1 && !operand.scales[0].isDivisor;
+  if (startsAsFirst && tensors.size() == 1 &&
+      isa<Float32Type, Float8E8M0FNUType>(getElementTypeOrSelf(tensors[0])))
+    return tensors[0];
+
+  return b.map(tensors, b.getF32Type(), [&](ValueRange scalars) {
+    Value product = startsAsFirst ? Value() : createCoefficient();
+    for (auto [scalar, scale] : llvm::zip_equal(scalars, operand.scales)) {
+      Value factor = b.convert(scalar, b.getF32Type());
+      if (!product)
+        product = factor;
+      else if (scale.isDivisor)
+        product = arith::DivFOp::create(b, product, factor);
+      else
+        product = arith::MulFOp::create(b, product, factor);
+    }
+    return product;
+  });
+}
+
+static Value buildProduct(ViewBuilder &b, const Contraction &contraction,
+                          Type elementType) {
+  struct Operands {
+    Value values, scales;
+    DenseI64ArrayAttr block;
+  };
+  auto build = [&](const ScaledOperand &operand) -> Operands {
+    Value values = b.view(operand.values, operand.shape);
+    if (!operand.isScaled())
+      return {values, {}, {}};
+    return {values, buildScales(b, operand),
+            b.getDenseI64ArrayAttr(operand.block)};
+  };
+  Operands lhs = build(contraction.lhs);
+  Operands rhs = build(contraction.rhs);
+  Type type = getTensorType(
+      {contraction.lhs.shape[0], contraction.rhs.shape[0]}, elementType);
+  return ScaledMatmulOp::create(b, type, lhs.values, lhs.scales, rhs.values,
+                                rhs.scales, /*buffer=*/Value(), lhs.block,
+                                rhs.block, /*tile=*/DenseI64ArrayAttr())
+      .getResult();
+}
+
+void raising::raiseScaledMatmul(Raiser &raiser, Operation *op) {
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  std::optional<Contraction> contraction =
+      linalgOp ? matchContraction(raiser, linalgOp) : std::nullopt;
+  if (!contraction)
+    return;
+
+  ViewBuilder b = raiser.after(op);
+  Value result = op->getResult(0), accumulator = contraction->accumulator;
+  Type resultType = getElementTypeOrSelf(result);
+  // With an accumulator, the sum is rounded once, after that is added.
+  Value product =
+      buildProduct(b, *contraction, accumulator ? b.getF32Type() : resultType);
+  product = b.viewLike({product, contraction->resultPosition}, result);
+  if (accumulator)
+    product = b.map({product, accumulator}, resultType, [&](ValueRange terms) {
+      Value sum = arith::AddFOp::create(b, terms[0],
+                                        b.convert(terms[1], b.getF32Type()));
+      return b.convert(sum, resultType);
+    });
+  raiser.replace(result, b.castTo(product, result.getType()));
+}
+
+/// Whether the op that reads a tensor's elements is the only one that does.
+static bool hasOneReader(const Term &element) {
+  return llvm::count_if(element.value.getUses(), [](OpOperand &use) {
+           return !usesOnlyShape(use);
+         }) == 1;
+}
+
+void raising::foldResultRounding(Raiser &raiser, Operation *op) {
+  // Only reshapes come between a product and its rounding, so this is plenty.
+  constexpr unsigned kMaxSteps = 64;
+  ShapeFacts &facts = raiser.getFacts();
+  if (op->getNumResults() != 1 || !isa<linalg::LinalgOp, arith::TruncFOp>(op))
+    return;
+  Value result = op->getResult(0);
+  Type type = getElementTypeOrSelf(result);
+  if (!isa<BFloat16Type, Float16Type>(type) || !isPlainTensor(facts, result))
+    return;
+  Tracer tracer(facts, kMaxSteps);
+  Origin origin = tracer.follow(tracer.getElement(result));
+  auto matmul = origin.getOp<ScaledMatmulOp>();
+  auto isOnlyRounded = [](const Term &element) {
+    return element.getType().isF32() && hasOneReader(element);
+  };
+  if (!matmul ||
+      !llvm::all_of(llvm::drop_begin(origin.elements), isOnlyRounded) ||
+      classifyView(facts, origin.term, facts.getShape(result)) >
+          ViewKind::Transpose)
+    return;
+
+  Value rounded = raiser.after(matmul).clone(*matmul)->getResult(0);
+  rounded.setType(cast<TensorType>(rounded.getType()).clone(type));
+  raiser.replace(result, raiser.after(op).viewLike(
+                             {rounded, origin.term.position}, result));
+}

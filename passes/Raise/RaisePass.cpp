@@ -1,0 +1,59 @@
+//===- RaisePass.cpp - The pass that finds sluice ops ---------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "sluice/Passes/Raise.h"
+
+#include "Raise/Raiser.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+
+namespace mlir::sluice {
+#define GEN_PASS_DEF_RAISEPASS
+#include "sluice/Passes/Raise.h.inc"
+} // namespace mlir::sluice
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::raising;
+
+static void raiseFunction(Region &body) {
+  SmallVector<Operation *> ops;
+  body.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    ops.push_back(op);
+    // The tracer reads the bodies of linalg ops. What the regions of an unknown
+    // op mean, we cannot know.
+    bool isOpaque =
+        !op->isRegistered() || isa<linalg::LinalgOp, FunctionOpInterface>(op);
+    return isOpaque ? WalkResult::skip() : WalkResult::advance();
+  });
+
+  Raiser raiser(body);
+  for (Operation *op : ops) {
+    raiser.visit(op);
+    for (auto *pattern : {raiseQuantize, forwardUnpaddedValues,
+                          raiseScaledMatmul, foldResultRounding})
+      pattern(raiser, op);
+  }
+  raiser.finish();
+}
+
+namespace {
+
+struct RaisePass : sluice::impl::RaisePassBase<RaisePass> {
+  void runOnOperation() override {
+    getOperation()->walk([](FunctionOpInterface function) {
+      if (!function.isExternal())
+        raiseFunction(function.getFunctionBody());
+    });
+  }
+};
+
+} // namespace

@@ -1,0 +1,202 @@
+//===- RaiseQuantize.cpp - Rewrite block quantisation to sluice.quantize --===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Raise/Quantization.h"
+#include "Raise/Raiser.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::raising;
+
+namespace {
+
+/// A tensor of the source that holds the scales, or `factor` over them.
+struct ScaleCopy {
+  Value tensor;
+  /// The block of each of its elements.
+  Position position;
+  bool isReciprocal;
+  double factor;
+};
+
+} // namespace
+
+static Shape getGrid(ShapeFacts &facts, Value tensor, ArrayRef<int64_t> block) {
+  Shape grid;
+  for (auto [size, blockSize] : llvm::zip_equal(facts.getShape(tensor), block))
+    grid.push_back(facts.countBlocks(size, blockSize));
+  return grid;
+}
+
+static bool isNearlyOne(double number) {
+  return std::abs(number - 1) <= std::numeric_limits<float>::epsilon();
+}
+
+static std::optional<ScaleCopy>
+matchScaleCopy(ShapeFacts &facts, const Quantization &match, Value tensor) {
+  Tracer tracer(facts);
+  std::optional<ScaleFormula> formula =
+      matchScale(tracer, tracer.getElement(tensor), facts.getShape(tensor));
+  if (!formula || formula->isPowerOfTwo != match.scale.isPowerOfTwo ||
+      formula->floor != match.scale.floor)
+    return std::nullopt;
+  double ratio = formula->coefficient / match.coefficient;
+  Type type = getElementTypeOrSelf(tensor);
+  if ((!formula->isReciprocal && !isNearlyOne(ratio)) ||
+      !(isWide(type) || isa<Float8E8M0FNUType>(type)))
+    return std::nullopt;
+  for (const Term &source : formula->source.elements) {
+    if (source.value != match.input.value)
+      continue;
+    std::optional<GridCell> cell = findCell(facts, *formula, source);
+    if (cell && cell->block == match.block)
+      return ScaleCopy{tensor, cell->position, formula->isReciprocal,
+                       isNearlyOne(ratio) ? 1 : 1 / ratio};
+  }
+  return std::nullopt;
+}
+
+/// Searches forwards from the maximum for the tensors that hold the scales.
+static SmallVector<ScaleCopy, 0> findScaleCopies(ShapeFacts &facts,
+                                                 const Quantization &match) {
+  constexpr size_t kMaxTensors = 64;
+  Size numBlocks = getProduct(getGrid(facts, match.input.value, match.block));
+  SmallVector<ScaleCopy, 0> copies;
+  SetVector<Value> tensors;
+  tensors.insert(match.scale.reductions.front());
+  for (size_t i = 0; i < std::min(tensors.size(), kMaxTensors); ++i) {
+    Value tensor = tensors[i];
+    if (std::optional<ScaleCopy> copy = matchScaleCopy(facts, match, tensor)) {
+      // What is computed from the scales themselves needs no change.
+      copies.push_back(*copy);
+      if (!copy->isReciprocal)
+        continue;
+    }
+    for (Operation *user : tensor.getUsers())
+      for (Value result : user->getResults())
+        if (isPlainTensor(facts, result) &&
+            getProduct(facts.getShape(result)) == numBlocks)
+          tensors.insert(result);
+  }
+  return copies;
+}
+
+static void replaceScaleCopy(Raiser &raiser, const ScaleCopy &copy,
+                             Value scales) {
+  Term element{scales, copy.position};
+  ShapeFacts &facts = raiser.getFacts();
+  if (classifyView(facts, element, facts.getShape(copy.tensor)) >
+      ViewKind::Transpose)
+    return;
+  ViewBuilder b = raiser.after(copy.tensor.getDefiningOp());
+  Value view = b.viewLike(element, copy.tensor);
+  Type type = getElementTypeOrSelf(copy.tensor);
+  if (copy.isReciprocal || type != element.getType())
+    view = b.map(view, type, [&](ValueRange scale) {
+      Value number = b.convert(scale[0], b.getF32Type());
+      if (copy.isReciprocal) {
+        Value factor = arith::ConstantOp::create(
+            b, b.getF32FloatAttr(static_cast<float>(copy.factor)));
+        number = arith::DivFOp::create(b, factor, number);
+      }
+      return b.convert(number, type);
+    });
+  raiser.replace(copy.tensor, b.castTo(view, copy.tensor.getType()));
+}
+
+/// The op handles partial blocks, so it can do without padding that only
+/// completes them, and without the widening that came before the padding.
+static Value stripPadding(ShapeFacts &facts, const Quantization &match) {
+  Tracer tracer(facts);
+  Value padded = match.input.value, input = getUnpadded(tracer, padded);
+  if (!input || !isPlainTensor(facts, input) ||
+      getGrid(facts, input, match.block) != getGrid(facts, padded, match.block))
+    return padded;
+  Term identity = tracer.getElement(input);
+  for (const Term &element : tracer.follow(identity).elements)
+    if (isWide(element.getType()) && !element.getType().isF32() &&
+        element.position == identity.position &&
+        isPlainTensor(facts, element.value) &&
+        facts.getShape(element.value) == facts.getShape(input))
+      return element.value;
+  return input;
+}
+
+/// Pads quantised values as the source padded their input.
+static Value padLike(ViewBuilder &b, Value values, Value padded) {
+  auto pad = padded.getDefiningOp<tensor::PadOp>();
+  Type type = getElementTypeOrSelf(values);
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  values = b.castTo(values, pad.getSourceType().clone(type));
+  return tensor::PadOp::create(b, pad.getResultType().clone(type), values,
+                               pad.getMixedLowPad(), pad.getMixedHighPad(),
+                               zero);
+}
+
+void raising::raiseQuantize(Raiser &raiser, Operation *op) {
+  if (op->getNumResults() == 0 ||
+      !(isa<linalg::LinalgOp>(op) || op->hasTrait<OpTrait::Elementwise>()))
+    return;
+  ShapeFacts &facts = raiser.getFacts();
+  Value result = op->getResult(0);
+  std::optional<Quantization> match = matchQuantization(facts, result);
+  if (!match)
+    return;
+  SmallVector<ScaleCopy, 0> copies = findScaleCopies(facts, *match);
+  Value input = stripPadding(facts, *match);
+
+  // The first reduction has the input at hand, and precedes all that changes.
+  ViewBuilder b = raiser.after(op);
+  b.setInsertionPoint(match->scale.reductions.back().getDefiningOp());
+  Shape shape = facts.getShape(input);
+  Type scaleType = match->scale.isPowerOfTwo
+                       ? Type(b.getType<Float8E8M0FNUType>())
+                       : Type(b.getF32Type());
+  std::array<Type, 2> types = {
+      getTensorType(shape, getElementTypeOrSelf(result)),
+      getTensorType(getGrid(facts, input, match->block), scaleType)};
+  auto floor = static_cast<float>(match->scale.floor);
+  auto quantize = QuantizeOp::create(
+      b, TypeRange(types),
+      b.castTo(input, getTensorType(shape, getElementTypeOrSelf(input))),
+      /*buffers=*/ValueRange(), b.getDenseI64ArrayAttr(match->block),
+      floor > 0 ? b.getF32FloatAttr(floor) : FloatAttr());
+
+  b.setInsertionPointAfter(op);
+  Term values{quantize.getValues(), match->input.position};
+  if (input != match->input.value) {
+    values.value = padLike(b, values.value, match->input.value);
+    values = chooseCheapest(facts, Tracer(facts).follow(values).elements,
+                            facts.getShape(result));
+  }
+  raiser.replace(result, b.viewLike(values, result));
+  for (const ScaleCopy &copy : copies)
+    replaceScaleCopy(raiser, copy, quantize.getScales());
+}
+
+void raising::forwardUnpaddedValues(Raiser &raiser, Operation *op) {
+  // Only reshapes come between the padding and the slice, so this is plenty.
+  constexpr unsigned kMaxSteps = 64;
+  ShapeFacts &facts = raiser.getFacts();
+  auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
+  if (!slice || !isNarrow(slice.getType().getElementType()) ||
+      !isPlainTensor(facts, slice))
+    return;
+  Tracer tracer(facts, kMaxSteps);
+  Origin origin = tracer.follow(tracer.getElement(slice));
+  if (origin.is<QuantizeOp>() &&
+      classifyView(facts, origin.term, facts.getShape(slice)) ==
+          ViewKind::Reshape)
+    raiser.replace(slice, raiser.after(op).viewLike(origin.term, slice));
+}
