@@ -21,6 +21,7 @@ endif()
 
 list(APPEND CMAKE_MODULE_PATH
   ${PROJECT_SOURCE_DIR}/cmake ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(Options)
 include(AddSluice)
 
 add_subdirectory(include/sluice)
@@ -28,4 +29,9 @@ add_subdirectory(dialects)
 add_subdirectory(passes)
 add_subdirectory(lib)
 add_subdirectory(tools)
-add_subdirectory(test)
+if(SLUICE_BUILD_TESTS)
+  add_subdirectory(test)
+endif()
+
+include(Install)
+include(Reference)

@@ -38,7 +38,7 @@ target_precompile_headers(SluicePrecompiled PRIVATE
   ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
 
 add_custom_target(SluiceGenerated)
-add_custom_target(sluice-reference)
+add_custom_target(sluice-reference ALL)
 
 # sluice_tablegen(<file.td> [<output> "<mlir-tblgen flags>"]...)
 #

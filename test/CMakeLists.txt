@@ -1,2 +1,7 @@
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+# Relative, so that the two folders can be copied to another machine together.
+file(RELATIVE_PATH SLUICE_SOURCE_FROM_BUILD
+  ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+list(JOIN SLUICE_SANITIZE_FLAGS " " SLUICE_SANITIZE_FLAGS)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+
+add_subdirectory(unit EXCLUDE_FROM_ALL)

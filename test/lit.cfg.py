@@ -1,33 +1,47 @@
 import ctypes
 import os
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import lit.formats
+
+settings = config.sluice
+source = Path(settings["source"]).resolve()
+build = Path(settings["build"]).resolve()
+llvm = Path(settings["llvm_bin"])
+venv = source / ".venv"
 
 config.name = "Sluice"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test", ".py"]
 config.excludes = ["Inputs", "support", "lit.cfg.py"]
-
-source = Path(config.sluice_source_dir)
-build = Path(config.sluice_build_dir)
 config.test_source_root = str(source / "test")
 config.test_exec_root = str(build / "test")
 
-config.environment["PATH"] = os.pathsep.join(
-    [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
-)
+# The last entries find the ptxas that ./bootstrap installs from PyPI.
+folders = [build / "bin", llvm, llvm.parent / "libexec/llvm", os.environ["PATH"]]
+folders += venv.glob("lib/*/site-packages/nvidia/cu*/bin")
+path = os.pathsep.join(map(str, folders))
+config.environment["PATH"] = path
 config.environment["PYTHONPATH"] = str(source / "test")
 for name, value in os.environ.items():
-    if name.startswith(("HF_", "CUDA_", "SSL_", "REQUESTS_")) or name == "HOME":
+    if name.upper().endswith("_PROXY") or name.startswith(
+        ("CUDA_", "HF_", "HOME", "REQUESTS_", "SLUICE_", "SSL_", "XDG_")
+    ):
         config.environment[name] = value
 
-config.substitutions += [
-    ("%python", config.python),
-    ("%source", str(source)),
-    ("%build", str(build)),
-]
+
+def find_program(*names):
+    """The first of `names` that this machine has."""
+    return next(filter(None, (shutil.which(name, path=path) for name in names)), "")
+
+
+def has_module(name):
+    probe = f"import importlib.util as u; exit(not u.find_spec({name!r}))"
+    return subprocess.run([python, "-c", probe], check=False).returncode == 0
 
 
 def has_hopper():
@@ -42,8 +56,37 @@ def has_hopper():
     return major.value == 9
 
 
-if has_hopper():
-    config.available_features.add("gpu")
-for tool in ("ptxas", "compute-sanitizer"):
-    if shutil.which(tool):
-        config.available_features.add(tool)
+python = find_program(settings["python"], str(venv / "bin/python"), sys.executable)
+cc = find_program(settings["cc"], "cc")
+cxx = find_program(settings["cxx"], "c++")
+cmake = find_program(settings["cmake"], "cmake")
+
+config.substitutions += [
+    ("%python", shlex.quote(python)),
+    ("%source", shlex.quote(str(source))),
+    ("%build", shlex.quote(str(build))),
+    ("%cmake", shlex.quote(cmake)),
+    (r"%cc\b", f"{shlex.quote(cc)} {settings['sanitize']}".strip()),
+    (r"%cxx\b", f"{shlex.quote(cxx)} {settings['sanitize']}".strip()),
+]
+
+features = {
+    "gpu": has_hopper(),
+    "ptxas": find_program("ptxas"),
+    "compute-sanitizer": find_program("compute-sanitizer"),
+    "mlir-opt": find_program("mlir-opt"),
+    "torch-mlir": has_module("torch_mlir"),
+    # A build folder that was copied elsewhere cannot install itself.
+    "install": cmake and build == Path(settings["configured_in"]).resolve(),
+    "sanitize": settings["sanitize"],
+}
+config.available_features.update(name for name, found in features.items() if found)
+
+if settings["sanitize"]:
+    # libMLIR is not instrumented, so it would not unpoison what LLVM's inline
+    # allocators poison. The CUDA driver maps memory in ASan's shadow gap.
+    config.environment["ASAN_OPTIONS"] = (
+        "allow_user_poisoning=0:protect_shadow_gap=0:allocator_may_return_null=1"
+        ":exitcode=99"
+    )
+    config.environment["UBSAN_OPTIONS"] = "print_stacktrace=1:exitcode=99"

@@ -1,0 +1,3 @@
+sluice_add_component(SluiceCAPI
+  Sluice.cpp
+)
