@@ -1,3 +1,4 @@
+add_subdirectory(Runtime)
 add_subdirectory(Target)
 add_subdirectory(Compiler)
 add_subdirectory(CAPI)
@@ -5,7 +6,7 @@ add_subdirectory(Runner)
 
 get_property(components GLOBAL PROPERTY SLUICE_COMPONENTS)
 add_library(Sluice SHARED)
-target_link_libraries(Sluice PRIVATE ${components} PUBLIC MLIR LLVM)
+target_link_libraries(Sluice PRIVATE ${components} SluiceRuntime PUBLIC MLIR LLVM)
 target_link_options(Sluice PRIVATE LINKER:-z,defs)
 
 add_subdirectory(Plugin)

@@ -1,0 +1,68 @@
+//===- Call.h - The call in progress, and how it fails --------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_LIB_RUNTIME_CALL_H
+#define SLUICE_LIB_RUNTIME_CALL_H
+
+#include "Runtime/Program.h"
+
+#include <atomic>
+#include <string>
+
+/// Returns a status that is not SLUICE_OK to the caller.
+#define SLUICE_TRY(expression)                                                 \
+  do {                                                                         \
+    if (SluiceStatus tried = (expression))                                     \
+      return tried;                                                            \
+  } while (false)
+
+namespace sluice::runtime {
+
+/// Sets what sluiceLastError() gives on this thread, and returns `status`.
+[[gnu::format(printf, 2, 3)]] SluiceStatus fail(SluiceStatus status,
+                                                const char *format, ...);
+
+/// One call of a compiled function, shared by the threads that work on it.
+class Call {
+public:
+  /// Makes a call the current one of this thread.
+  class Scope {
+  public:
+    explicit Scope(Call &call);
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+    ~Scope();
+
+  private:
+    Call *outer;
+  };
+
+  static Call &current();
+
+  /// Keeps the first failure of any thread, with that thread's message.
+  SluiceStatus record(SluiceStatus outcome);
+  SluiceStatus getStatus() const { return status; }
+  /// Hands the outcome to the calling thread, once no other is at work.
+  SluiceStatus finish(const char *function) const;
+
+  void *stream = nullptr;
+  LoadedProgram *device = nullptr;
+
+private:
+  std::atomic<SluiceStatus> status = SLUICE_OK;
+  std::string message;
+};
+
+/// Fails if this CPU lacks one of `features`.
+SluiceStatus checkCpuFeatures(const char *features);
+
+/// Finds `program` in the current CUDA context, and loads it on first use.
+SluiceStatus loadOnDevice(Program &program, LoadedProgram *&loaded);
+
+} // namespace sluice::runtime
+
+#endif // SLUICE_LIB_RUNTIME_CALL_H

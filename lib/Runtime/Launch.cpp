@@ -1,0 +1,207 @@
+//===- Launch.cpp - Load a program's kernels and launch them --------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Cuda.h"
+#include "Runtime/Device.h"
+
+#include <array>
+#include <cinttypes>
+#include <cstring>
+#include <limits>
+#include <mutex>
+#include <vector>
+
+using namespace sluice::runtime;
+
+/// A program in one CUDA context. The context owns the module and the memory,
+/// so nothing is released once loading has succeeded.
+struct sluice::runtime::LoadedProgram {
+  struct Kernel {
+    const char *name = nullptr;
+    void *function = nullptr;
+    /// The dynamic shared memory that the driver has been told to allow.
+    std::atomic<int64_t> sharedBytes = 0;
+  };
+
+  /// Unlike its address, a context's id is never used again.
+  unsigned long long contextId = 0;
+  int processorCount = 0;
+  Handle module{nullptr, [](void *own) { cuda::unloadModule.address(own); }};
+  std::vector<Kernel> kernels;
+  DeviceBuffer constants;
+  LoadedProgram *next = nullptr;
+};
+
+static constexpr int64_t kMaxInt32 = std::numeric_limits<int32_t>::max();
+static constexpr int64_t kMaxGridHeight = 65535;
+
+/// Guards what happens once: loading, and raising a kernel's shared memory.
+static std::mutex setupMutex;
+
+static SluiceStatus loadKernels(const Program &program, LoadedProgram &loaded) {
+  if (program.numKernels == 0)
+    return SLUICE_OK;
+  // A driver that is older than the cubin can still compile the PTX.
+  void *module = nullptr;
+  if (!program.cubin || cuda::loadModule(&module, program.cubin) != SLUICE_OK)
+    SLUICE_TRY(cuda::loadModule(&module, program.ptx));
+  loaded.module.reset(module);
+
+  loaded.kernels = std::vector<LoadedProgram::Kernel>(program.numKernels);
+  const char *const *name = program.kernelNames;
+  for (LoadedProgram::Kernel &kernel : loaded.kernels) {
+    kernel.name = *name++;
+    SLUICE_TRY(cuda::getFunction(&kernel.function, module, kernel.name));
+  }
+  return SLUICE_OK;
+}
+
+static SluiceStatus load(Program &program, unsigned long long contextId) {
+  std::string target;
+  SLUICE_TRY(cuda::queryTarget(target));
+  if (target != program.library->target)
+    return fail(SLUICE_INCOMPATIBLE_LIBRARY,
+                "the library was compiled for %s, but the GPU runs %s",
+                program.library->target, target.c_str());
+
+  auto loaded = std::make_unique<LoadedProgram>();
+  loaded->contextId = contextId;
+  loaded->next = program.loaded;
+  SLUICE_TRY(
+      cuda::queryAttribute(cuda::kProcessorCount, loaded->processorCount));
+  SLUICE_TRY(loadKernels(program, *loaded));
+  SLUICE_TRY(allocate(program.constantBytes, loaded->constants));
+  SLUICE_TRY(copyToDevice(loaded->constants.get(), program.constants,
+                          program.constantBytes));
+  std::atomic_ref(program.loaded).store(loaded.release());
+  return SLUICE_OK;
+}
+
+static LoadedProgram *find(Program &program, unsigned long long contextId) {
+  LoadedProgram *loaded = std::atomic_ref(program.loaded).load();
+  while (loaded && loaded->contextId != contextId)
+    loaded = loaded->next;
+  return loaded;
+}
+
+SluiceStatus sluice::runtime::loadOnDevice(Program &program,
+                                           LoadedProgram *&loaded) {
+  SLUICE_TRY(cuda::enterContext());
+  unsigned long long contextId = 0;
+  SLUICE_TRY(cuda::getContextId(nullptr, &contextId));
+  loaded = find(program, contextId);
+  if (loaded)
+    return SLUICE_OK;
+
+  std::scoped_lock lock(setupMutex);
+  SluiceStatus status = SLUICE_OK;
+  if (!find(program, contextId)) {
+    // Loading is no part of a graph that the caller may be capturing, and in
+    // any other mode it would invalidate that capture.
+    int mode = cuda::kRelaxedCapture;
+    SLUICE_TRY(cuda::exchangeCaptureMode(&mode));
+    status = load(program, contextId);
+    SLUICE_TRY(cuda::exchangeCaptureMode(&mode));
+  }
+  loaded = find(program, contextId);
+  return status;
+}
+
+static SluiceStatus allowSharedMemory(LoadedProgram::Kernel &kernel,
+                                      int64_t bytes) {
+  if (bytes <= kernel.sharedBytes)
+    return SLUICE_OK;
+  std::scoped_lock lock(setupMutex);
+  if (bytes > kernel.sharedBytes) {
+    SLUICE_TRY(cuda::setFunctionAttribute(
+        kernel.function, cuda::kMaxSharedBytes, static_cast<int>(bytes)));
+    kernel.sharedBytes = bytes;
+  }
+  return SLUICE_OK;
+}
+
+using Dim3 = std::array<int64_t, 3>;
+
+static bool fitsLaunch(const Dim3 &size) {
+  return size[0] > 0 && size[1] > 0 && size[2] > 0 && size[0] <= kMaxInt32 &&
+         size[1] <= kMaxGridHeight && size[2] <= kMaxGridHeight;
+}
+
+static SluiceStatus launch(LoadedProgram::Kernel &kernel, const Dim3 &grid,
+                           const Dim3 &block, int64_t sharedBytes, void *stream,
+                           void **parameters) {
+  if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0)
+    return SLUICE_OK;
+  if (!fitsLaunch(grid) || !fitsLaunch(block))
+    return fail(SLUICE_INVALID_ARGUMENT,
+                "no device has a grid of %" PRId64 "x%" PRId64 "x%" PRId64
+                " blocks of %" PRId64 "x%" PRId64 "x%" PRId64 " threads",
+                grid[0], grid[1], grid[2], block[0], block[1], block[2]);
+  SLUICE_TRY(allowSharedMemory(kernel, sharedBytes));
+  return cuda::launchKernel(kernel.function, grid[0], grid[1], grid[2],
+                            block[0], block[1], block[2], sharedBytes, stream,
+                            parameters, nullptr);
+}
+
+SluiceStatus sluice::runtime::sluiceLaunch(int64_t kernel, int64_t gridX,
+                                           int64_t gridY, int64_t gridZ,
+                                           int64_t blockX, int64_t blockY,
+                                           int64_t blockZ, int64_t sharedBytes,
+                                           void **parameters) {
+  Call &call = Call::current();
+  LoadedProgram::Kernel &loaded = call.device->kernels[kernel];
+  SluiceStatus status =
+      launch(loaded, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
+             sharedBytes, call.stream, parameters);
+  if (status == SLUICE_OK)
+    return SLUICE_OK;
+  return call.record(
+      fail(status, "launching %s: %s", loaded.name, sluiceLastError()));
+}
+
+SluiceStatus sluice::runtime::sluiceEncodeTensorMap(
+    void *map, void *data, int64_t elementBytes, int64_t rows, int64_t columns,
+    int64_t boxRows, int64_t boxColumns) {
+  // The driver refuses an empty matrix, from which no kernel copies anyway.
+  if (rows == 0 || columns == 0) {
+    std::memset(map, 0, cuda::kTensorMapBytes);
+    return SLUICE_OK;
+  }
+  Call &call = Call::current();
+  // Kernels address a matrix with signed 32-bit coordinates.
+  if (rows > kMaxInt32 || columns > kMaxInt32)
+    return call.record(fail(SLUICE_INVALID_ARGUMENT,
+                            "a matrix of %" PRId64 "x%" PRId64
+                            " has a dimension of 2^31 or more",
+                            rows, columns));
+
+  int type = elementBytes == 1   ? cuda::kMapUint8
+             : elementBytes == 2 ? cuda::kMapUint16
+                                 : cuda::kMapUint32;
+  int64_t boxRowBytes = boxColumns * elementBytes;
+  int swizzle = boxRowBytes == 32   ? cuda::kMapSwizzle32
+                : boxRowBytes == 64 ? cuda::kMapSwizzle64
+                                    : cuda::kMapSwizzle128;
+  // The driver counts dimensions from the innermost.
+  std::array sizes{static_cast<uint64_t>(columns), static_cast<uint64_t>(rows)};
+  auto rowBytes = static_cast<uint64_t>(columns * elementBytes);
+  std::array box{static_cast<uint32_t>(boxColumns),
+                 static_cast<uint32_t>(boxRows)};
+  std::array<uint32_t, 2> steps{1, 1};
+  return call.record(cuda::encodeTensorMap(
+      map, type, sizes.size(), data, sizes.data(), &rowBytes, box.data(),
+      steps.data(), cuda::kMapNoInterleave, swizzle, cuda::kMapPromote256,
+      cuda::kMapFillZeros));
+}
+
+int64_t sluice::runtime::sluiceProcessorCount() {
+  return Call::current().device->processorCount;
+}
+
+void *sluice::runtime::sluiceDeviceConstants() {
+  return Call::current().device->constants.get();
+}
