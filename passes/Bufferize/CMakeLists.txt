@@ -1,0 +1,11 @@
+sluice_add_component(SluiceBufferize
+  Bufferize.cpp
+  InlineCalls.cpp
+  OpModels.cpp
+  PlanBuffers.cpp
+  PrepareTensors.cpp
+  ShapeSlice.cpp
+  Signature.cpp
+  Workspace.cpp
+)
+target_include_directories(SluiceBufferize PRIVATE ${PROJECT_SOURCE_DIR}/lib)

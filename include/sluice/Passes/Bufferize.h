@@ -12,6 +12,9 @@
 
 namespace mlir::sluice {
 
+/// Lets One-Shot Bufferize handle the ops of the sluice dialect.
+void registerBufferizationModels(DialectRegistry &registry);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "sluice/Passes/Bufferize.h.inc"

@@ -10,4 +10,50 @@
 
 include "mlir/Pass/PassBase.td"
 
+def InlineCallsPass : Pass<"sluice-inline-calls", "::mlir::ModuleOp"> {
+  let summary = "Inlines every call in a public function";
+  let description = [{
+    A public function is compiled as a whole, so that one workspace holds all
+    of its temporaries. Recursion, and a call of a function that has no body,
+    are errors.
+  }];
+}
+
+def BufferizePass : Pass<"sluice-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Turns public functions on tensors into functions on memrefs";
+  let description = [{
+    Records each public function's type in its `sluice.signature` attribute and
+    runs One-Shot Bufferize on it. Arguments become contiguous memrefs that are
+    never written, and a scalar result becomes a memref of rank 0. A tensor
+    that a loop carries stays in one buffer. A function that already has the
+    attribute is left alone.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect",
+  ];
+}
+
+def PlanBuffersPass : Pass<"sluice-plan-buffers", "::mlir::ModuleOp"> {
+  let summary = "Moves results and temporaries into the caller's buffers";
+  let description = [{
+    Gives each function that `-sluice-bufferize` has processed one more argument
+    per result, and then a workspace. A result is computed where the caller
+    wants it, unless it is an argument, a constant or another result, which is
+    copied. Temporaries whose lives don't overlap share workspace.
+
+    The attribute `sluice.shapes` then names a function that maps the arguments'
+    dynamic sizes to the results' dynamic sizes and the workspace's bytes. It
+    also takes over each assertion that is always reached and depends on shapes
+    alone. A size that depends on data is an error.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::memref::MemRefDialect",
+  ];
+}
+
 #endif // SLUICE_PASSES_BUFFERIZE_TD

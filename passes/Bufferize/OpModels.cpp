@@ -1,0 +1,136 @@
+//===- OpModels.cpp - Bufferize the sluice dialect's ops ------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Bufferize/Signature.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "sluice/Passes/Bufferize.h"
+
+using namespace mlir;
+using namespace mlir::bufferization;
+using namespace mlir::sluice;
+
+static MutableOperandRange getOutputsMutable(QuantizeOp op) {
+  return op.getBuffersMutable();
+}
+
+static MutableOperandRange getOutputsMutable(ScaledMatmulOp op) {
+  return op.getBufferMutable();
+}
+
+/// The buffer of `tensor`, or a contiguous copy if it is strided.
+static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
+                                            Value tensor,
+                                            const BufferizationOptions &options,
+                                            BufferizationState &state) {
+  FailureOr<Value> buffer = getBuffer(rewriter, tensor, options, state);
+  if (failed(buffer))
+    return failure();
+  MemRefType type = getContiguousType(tensor.getType());
+  if (buffer->getType() == type)
+    return buffer;
+
+  Location loc = tensor.getLoc();
+  SmallVector<Value> sizes;
+  for (int64_t i = 0; i < type.getRank(); ++i)
+    if (type.isDynamicDim(i))
+      sizes.push_back(rewriter.createOrFold<memref::DimOp>(loc, *buffer, i));
+  FailureOr<Value> copy = options.createAlloc(rewriter, loc, type, sizes);
+  if (failed(copy) ||
+      failed(options.createMemCpy(rewriter, loc, *buffer, *copy)))
+    return failure();
+  return copy;
+}
+
+static FailureOr<SmallVector<Value>>
+allocateResults(RewriterBase &rewriter, Operation *op,
+                const BufferizationOptions &options) {
+  ReifiedRankedShapedTypeDims shapes;
+  if (failed(reifyResultShapes(rewriter, op, shapes)))
+    return failure();
+  SmallVector<Value> buffers;
+  for (auto [result, shape] : llvm::zip_equal(op->getResults(), shapes)) {
+    MemRefType type = getContiguousType(result.getType());
+    SmallVector<Value> sizes;
+    for (auto [index, size] : llvm::enumerate(shape))
+      if (type.isDynamicDim(index))
+        sizes.push_back(
+            getValueOrCreateConstantIndexOp(rewriter, op->getLoc(), size));
+    FailureOr<Value> buffer =
+        options.createAlloc(rewriter, op->getLoc(), type, sizes);
+    if (failed(buffer))
+      return failure();
+    buffers.push_back(*buffer);
+  }
+  return buffers;
+}
+
+namespace {
+/// An op that reads its operands and writes each result to a new buffer.
+template <typename OpT>
+struct IntoBuffersModel
+    : BufferizableOpInterface::ExternalModel<IntoBuffersModel<OpT>, OpT> {
+  bool bufferizesToAllocation(Operation *, Value) const { return true; }
+
+  bool bufferizesToMemoryRead(Operation *, OpOperand &,
+                              const AnalysisState &) const {
+    return true;
+  }
+
+  bool bufferizesToMemoryWrite(Operation *, OpOperand &,
+                               const AnalysisState &) const {
+    return false;
+  }
+
+  AliasingValueList getAliasingValues(Operation *, OpOperand &,
+                                      const AnalysisState &) const {
+    return {};
+  }
+
+  FailureOr<BufferLikeType> getBufferType(Operation *, Value value,
+                                          const BufferizationOptions &,
+                                          const BufferizationState &,
+                                          SmallVector<Value> &) const {
+    return cast<BufferLikeType>(getContiguousType(value.getType()));
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    SmallVector<Value> inputs;
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> buffer =
+          getContiguousBuffer(rewriter, operand, options, state);
+      if (failed(buffer))
+        return failure();
+      inputs.push_back(*buffer);
+    }
+    FailureOr<SmallVector<Value>> outputs =
+        allocateResults(rewriter, op, options);
+    if (failed(outputs))
+      return failure();
+
+    OperationState copy(op->getLoc(), op->getName(), inputs, TypeRange(),
+                        op->getAttrDictionary().getValue());
+    auto bufferized = cast<OpT>(rewriter.create(copy));
+    rewriter.modifyOpInPlace(
+        bufferized, [&] { getOutputsMutable(bufferized).assign(*outputs); });
+    replaceOpWithBufferizedValues(rewriter, op, *outputs);
+    return success();
+  }
+};
+} // namespace
+
+void mlir::sluice::registerBufferizationModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, SluiceDialect *) {
+    QuantizeOp::attachInterface<IntoBuffersModel<QuantizeOp>>(*context);
+    ScaledMatmulOp::attachInterface<IntoBuffersModel<ScaledMatmulOp>>(*context);
+  });
+}

@@ -1,0 +1,159 @@
+//===- PrepareTensors.cpp - Rewrites that come before bufferization -------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Bufferize/PrepareTensors.h"
+
+#include "Support/KernelBuilder.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+/// `tensor.reshape` would read its shape from a buffer, hiding it from the
+/// shapes function.
+static LogicalResult expandReshape(tensor::ReshapeOp op,
+                                   PatternRewriter &rewriter) {
+  auto from = dyn_cast<RankedTensorType>(op.getSource().getType());
+  auto to = dyn_cast<RankedTensorType>(op.getType());
+  if (!from || !to || from.getRank() == 0 || to.getRank() == 0)
+    return failure();
+  auto wholeRank = [](RankedTensorType type) {
+    return SmallVector<ReassociationIndices>{
+        llvm::to_vector<2>(llvm::seq(type.getRank()))};
+  };
+
+  Location loc = op.getLoc();
+  Value flat = op.getSource();
+  if (from.getRank() > 1)
+    flat =
+        tensor::CollapseShapeOp::create(rewriter, loc, flat, wholeRank(from));
+  int64_t length =
+      to.hasStaticShape() ? to.getNumElements() : ShapedType::kDynamic;
+  flat = rewriter.createOrFold<tensor::CastOp>(loc, to.clone(length), flat);
+  if (to.getRank() == 1) {
+    rewriter.replaceOp(op, flat);
+    return success();
+  }
+
+  SmallVector<OpFoldResult> sizes;
+  for (auto [index, size] : llvm::enumerate(to.getShape())) {
+    if (ShapedType::isStatic(size)) {
+      sizes.push_back(rewriter.getIndexAttr(size));
+      continue;
+    }
+    Value position = arith::ConstantIndexOp::create(rewriter, loc, index);
+    Value element =
+        rewriter.createOrFold<tensor::ExtractOp>(loc, op.getShape(), position);
+    sizes.push_back(getValueOrCreateCastToIndexLike(
+        rewriter, loc, rewriter.getIndexType(), element));
+  }
+  rewriter.replaceOpWithNewOp<tensor::ExpandShapeOp>(op, to, flat,
+                                                     wholeRank(to), sizes);
+  return success();
+}
+
+static LogicalResult expandSoftmax(linalg::SoftmaxOp op,
+                                   PatternRewriter &rewriter) {
+  if (!op.hasPureTensorSemantics())
+    return failure();
+  FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
+  if (failed(results))
+    return failure();
+  rewriter.replaceOp(op, *results);
+  return success();
+}
+
+static LogicalResult expandPack(linalg::PackOp op, PatternRewriter &rewriter) {
+  return linalg::lowerPack(rewriter, op);
+}
+
+static LogicalResult expandUnpack(linalg::UnPackOp op,
+                                  PatternRewriter &rewriter) {
+  return linalg::lowerUnPack(rewriter, op);
+}
+
+/// A splat would otherwise be stored in the library, element by element.
+static void fillSplat(arith::ConstantOp op) {
+  auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!splat || !type || !type.getElementType().isIntOrIndexOrFloat() ||
+      type.getNumElements() <= 1)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value element =
+      arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+  Value empty = tensor::EmptyOp::create(b, type, ValueRange());
+  op.replaceAllUsesWith(linalg::FillOp::create(b, element, empty).getResult(0));
+  op.erase();
+}
+
+/// One `tensor.empty` per use lets each buffer live no longer than it must, and
+/// become a result on its own.
+static void unshareEmpty(tensor::EmptyOp op) {
+  for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
+    Operation *user = use.getOwner();
+    if (!isa<scf::InParallelOp>(user->getParentOp()))
+      use.set(OpBuilder(user).clone(*op)->getResult(0));
+  }
+  if (op->use_empty())
+    op.erase();
+}
+
+/// A buffer that is allocated in a loop has the same address in each iteration,
+/// so it cannot carry a value to the next. Copy the value to the buffer that
+/// the iteration started with; the copy folds away if it is there already.
+static void carryInPlace(MutableArrayRef<OpOperand> yielded,
+                         ValueRange carried) {
+  for (auto [operand, start] : llvm::zip(yielded, carried)) {
+    Value next = operand.get();
+    auto type = dyn_cast<RankedTensorType>(next.getType());
+    if (!type || type != start.getType() || next == start)
+      continue;
+    KernelBuilder b(operand.getOwner()->getLoc(), operand.getOwner());
+    for (int64_t i = 0; i < type.getRank(); ++i)
+      if (type.isDynamicDim(i))
+        cf::AssertOp::create(b, b.dim(next, i).equals(b.dim(start, i)),
+                             "a tensor that a loop carries changes its shape");
+
+    // Values that change places must be saved before either is overwritten.
+    if (llvm::is_contained(carried, next)) {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToStart(b.getBlock());
+      next = bufferization::AllocTensorOp::create(b, type, ValueRange(), next);
+    }
+    operand.set(
+        bufferization::MaterializeInDestinationOp::create(b, next, start)
+            .getResult());
+  }
+}
+
+LogicalResult mlir::sluice::prepareTensors(func::FuncOp function) {
+  RewritePatternSet patterns(function.getContext());
+  patterns.add(expandReshape).add(expandSoftmax);
+  patterns.add(expandPack).add(expandUnpack);
+  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+  if (failed(applyPatternsGreedily(function, std::move(patterns))))
+    return failure();
+
+  function.walk(fillSplat);
+  function.walk(unshareEmpty);
+  function.walk([](scf::ForOp loop) {
+    carryInPlace(loop.getBody()->getTerminator()->getOpOperands(),
+                 loop.getRegionIterArgs());
+  });
+  function.walk([](scf::WhileOp loop) {
+    carryInPlace(loop.getConditionOp()->getOpOperands().drop_front(),
+                 loop.getBeforeArguments());
+    carryInPlace(loop.getYieldOp()->getOpOperands(), loop.getAfterArguments());
+  });
+  return success();
+}
