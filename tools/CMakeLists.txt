@@ -1,2 +1,3 @@
+add_subdirectory(sluice-compile)
 add_subdirectory(sluice-opt)
-add_subdirectory(sluice-run EXCLUDE_FROM_ALL)
+add_subdirectory(sluice-run)

@@ -7,12 +7,46 @@
 
 #include "sluice/Compiler/Pipelines.h"
 
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
+#include "sluice/Passes/Bufferize.h"
+#include "sluice/Passes/Decompose.h"
+#include "sluice/Passes/Lower.h"
+#include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
 #include "sluice/Target/Target.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
+
+/// The passes without which a program is slower, but still right.
+static constexpr StringLiteral kOptionalPasses[] = {"raise",
+                                                    "fuse-elementwise"};
+
+static bool isEnabled(const LowerOptions &options, StringRef pass) {
+  return !llvm::is_contained(options.disabled, pass);
+}
+
+static LogicalResult
+checkDisabledPasses(const LowerOptions &options,
+                    function_ref<InFlightDiagnostic()> emitError) {
+  for (const std::string &pass : options.disabled)
+    if (!llvm::is_contained(kOptionalPasses, pass))
+      return emitError() << "cannot disable '" << pass
+                         << "'; the optional passes are "
+                         << llvm::join(ArrayRef(kOptionalPasses), ", ");
+  return success();
+}
+
+static void addCleanup(OpPassManager &pm) {
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createCSEPass());
+}
 
 void mlir::sluice::buildOptimizePipeline(OpPassManager &pm) {
   pm.addPass(createRaisePass());
@@ -20,11 +54,94 @@ void mlir::sluice::buildOptimizePipeline(OpPassManager &pm) {
   pm.addPass(createCanonicalizerPass());
 }
 
+/// From tensors to functions that work in their callers' buffers.
+static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
+                              const Target &target) {
+  pm.addPass(createCheckShapesPass());
+  pm.addPass(memref::createResolveRankedShapeTypeResultDimsPass());
+  addCleanup(pm);
+  if (isEnabled(options, "fuse-elementwise"))
+    pm.addPass(createFuseElementwisePass());
+  if (target.isGpu())
+    pm.addPass(createSinkExtractsPass());
+  pm.addPass(createBufferizePass());
+  addCleanup(pm);
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createPlanBuffersPass());
+}
+
+/// From kernels and their launches to the LLVM dialect.
+static void addLowerStage(OpPassManager &pm, const Target &target) {
+  std::string name = target.name.str();
+  pm.addPass(createExpandFp8Pass({name}));
+  if (target.isGpu())
+    pm.addNestedPass<gpu::GPUModuleOp>(
+        math::createMathExtendToSupportedTypes());
+  pm.addPass(createExpandOpsPass({name}));
+  pm.addPass(createLowerAffinePass());
+  if (target.isGpu()) {
+    pm.addPass(createLowerKernelsPass());
+    pm.addPass(createCompileKernelsPass({name}));
+  } else {
+    pm.addPass(createLowerParallelPass());
+  }
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createLowerHostPass({name}));
+}
+
 LogicalResult
 mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
                                  function_ref<InFlightDiagnostic()> emitError) {
-  if (!lookupTarget(options.target, emitError))
+  const Target *target = lookupTarget(options.target, emitError);
+  if (!target || failed(checkDisabledPasses(options, emitError)))
     return failure();
-  buildOptimizePipeline(pm);
+  pm.addPass(createCheckTargetPass({options.target}));
+  pm.addPass(createInlineCallsPass());
+  pm.addPass(createSymbolDCEPass());
+  if (isEnabled(options, "raise"))
+    buildOptimizePipeline(pm);
+  addBufferizeStage(pm, options, *target);
+  pm.addPass(createOutlinePass({options.target}));
+  addLowerStage(pm, *target);
   return success();
+}
+
+namespace {
+struct LowerPipelineOptions : PassPipelineOptions<LowerPipelineOptions> {
+  Option<std::string> target{
+      *this, "target", llvm::cl::init("cpu"),
+      llvm::cl::desc("The machine to generate code for")};
+  ListOption<std::string> disabled{*this, "disable",
+                                   llvm::cl::desc("Passes to leave out")};
+};
+} // namespace
+
+/// A pipeline is built before there is a context to report errors in.
+static LogicalResult
+parseLowerPipeline(OpPassManager &pm, StringRef text,
+                   function_ref<LogicalResult(const Twine &)> reportError) {
+  LowerPipelineOptions parsed;
+  if (failed(parsed.parseFromString(text)))
+    return failure();
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    (void)reportError(diagnostic.str());
+  });
+  LowerOptions options{parsed.target,
+                       {parsed.disabled.begin(), parsed.disabled.end()}};
+  return buildLowerPipeline(
+      pm, options, [&] { return emitError(UnknownLoc::get(&context)); });
+}
+
+void mlir::sluice::registerPipelines() {
+  PassPipelineRegistration<>("sluice-optimize",
+                             "Raise and optimise: tensors in, tensors out",
+                             buildOptimizePipeline);
+  registerPassPipeline(
+      "sluice-lower",
+      "Everything, down to the LLVM dialect with embedded GPU binaries",
+      parseLowerPipeline,
+      [](function_ref<void(const detail::PassOptions &)> describe) {
+        describe(LowerPipelineOptions());
+      });
 }

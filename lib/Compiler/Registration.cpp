@@ -9,6 +9,7 @@
 
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
+#include "sluice/Compiler/Pipelines.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "sluice/Passes/Bufferize.h"
@@ -30,12 +31,14 @@ static void registerPassesAndPipelines() {
   registerSluiceOutlinePasses();
   registerSluiceTilePasses();
   registerSluiceLowerPasses();
+  registerPipelines();
 }
 
 void mlir::sluice::registerSluice(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registry.insert<SluiceDialect, tile::TileDialect>();
+  registerBufferizationModels(registry);
 
   static std::once_flag once;
   std::call_once(once, registerPassesAndPipelines);

@@ -31,6 +31,9 @@ struct LowerOptions {
 LogicalResult buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
                                  function_ref<InFlightDiagnostic()> emitError);
 
+/// Makes both pipelines known by name. `registerSluice` calls this.
+void registerPipelines();
+
 } // namespace mlir::sluice
 
 #endif // SLUICE_COMPILER_PIPELINES_H

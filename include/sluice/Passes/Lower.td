@@ -10,4 +10,74 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar LowerTargetOption =
+    Option<"target", "target", "std::string", [{"cpu"}],
+           "The machine to generate code for">;
+
+def CheckTargetPass : Pass<"sluice-check-target", "::mlir::ModuleOp"> {
+  let summary = "Refuses IR that is committed to another target";
+  let options = [LowerTargetOption];
+}
+
+def ExpandOpsPass : Pass<"sluice-expand-ops", "::mlir::ModuleOp"> {
+  let summary = "Expands ops that have no counterpart in LLVM";
+  let description = [{
+    Views become address arithmetic, and vector ops one-dimensional. For a GPU,
+    transcendental functions of `f32` become polynomials, so that kernels need
+    no device library. For the CPU only `exp`, `tanh` and `erf` do, so that
+    their loops vectorise.
+  }];
+  let options = [LowerTargetOption];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
+def LowerParallelPass : Pass<"sluice-lower-parallel", "::mlir::ModuleOp"> {
+  let summary = "Runs `scf.parallel` on the runtime's threads";
+  let description = [{
+    Outlines each outermost parallel loop that has no reduction.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect",
+  ];
+}
+
+def LowerKernelsPass : Pass<"sluice-lower-kernels", "::mlir::ModuleOp"> {
+  let summary = "Merges all `gpu.module`s and converts them to NVVM";
+  let description = [{
+    A launch gains the attribute `sluice.by_value`, which lists the pointer
+    operands whose pointees are the kernel's parameters.
+  }];
+}
+
+def CompileKernelsPass : Pass<"sluice-compile-kernels", "::mlir::ModuleOp"> {
+  let summary = "Compiles a `gpu.module` in NVVM to a `gpu.binary`";
+  let description = [{
+    The binary holds PTX and, if there is a `ptxas` in `$CUDA_HOME/bin` or on
+    the `PATH`, a cubin. A register spill or a serialised `wgmma` is a warning.
+  }];
+  let options = [LowerTargetOption];
+}
+
+def LowerHostPass : Pass<"sluice-lower-host", "::mlir::ModuleOp"> {
+  let summary = "Converts host code to the LLVM dialect, with C entry points";
+  let description = [{
+    Adds what `sluice/Runtime/Abi.h` describes, embeds the kernels and the
+    constants, and turns launches and assertions into calls of the runtime. The
+    module's attributes `sluice.target` and `sluice.exports` record the outcome.
+    Any op that is left outside the LLVM dialect is an error.
+  }];
+  let options = [LowerTargetOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::func::FuncDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
 #endif // SLUICE_PASSES_LOWER_TD

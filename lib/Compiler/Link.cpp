@@ -1,0 +1,105 @@
+//===- Link.cpp - Make a shared library of a lowered module ---------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Link.h"
+
+#include "Config.h"
+#include "Lower/Backend.h"
+#include "Lower/Exports.h"
+#include "Lower/Subprocess.h"
+#include "Runtime/Program.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <link.h>
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+/// Records `features` for the runtime to check, and tunes for this CPU.
+static void specializeForThisCpu(llvm::Module &module, StringRef features) {
+  if (llvm::GlobalVariable *global = module.getNamedGlobal(kCpuFeaturesGlobal))
+    global->replaceInitializer(
+        llvm::ConstantDataArray::getString(module.getContext(), features));
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration())
+      function.addFnAttr("tune-cpu", llvm::sys::getHostCPUName());
+}
+
+static FailureOr<std::string> compileObject(ModuleOp module,
+                                            const Target &target) {
+  // The host code of a GPU library only launches, and should run anywhere.
+  BackendOptions options{
+      llvm::sys::getProcessTriple(), "generic",
+      target.isGpu() ? "" : ::sluice::runtime::sluiceCpuFeatures(),
+      llvm::CodeGenFileType::ObjectFile};
+  return generateCode(module, options, [&](llvm::Module &translated) {
+    if (!target.isGpu())
+      specializeForThisCpu(translated, options.features);
+  });
+}
+
+/// The file of a library that this process has loaded. Linking against these
+/// needs no C compiler and no development packages.
+static FailureOr<std::string> findLoadedLibrary(Location loc,
+                                                const std::string &soname) {
+  void *handle = dlopen(soname.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  link_map *map = nullptr;
+  SmallString<128> path;
+  bool isFound = handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 &&
+                 !llvm::sys::fs::real_path(map->l_name, path);
+  if (handle)
+    dlclose(handle);
+  if (!isFound)
+    return emitError(loc) << "cannot find " << soname;
+  return path.str().str();
+}
+
+static FailureOr<SmallVector<std::string>> getLinkerArguments(Location loc) {
+  FailureOr<std::string> runtime = findLoadedLibrary(
+      loc, "libSluiceRuntime.so." + std::to_string(SLUICE_ABI_VERSION));
+  if (failed(runtime))
+    return failure();
+  // Look for the runtime beside the library first, and then where it is now.
+  SmallVector<std::string> arguments = {
+      "-shared", "-Bsymbolic", "--eh-frame-hdr", "-z",
+      "defs",    "-z",         "noexecstack",    "--enable-new-dtags",
+      "-rpath",  "$ORIGIN",    *runtime};
+  StringRef folder = llvm::sys::path::parent_path(*runtime);
+  if (folder.find_first_of(":$") == StringRef::npos)
+    arguments.append({"-rpath", folder.str()});
+  for (const char *soname : {LIBM_SO, LIBGCC_S_SO, LIBC_SO}) {
+    FailureOr<std::string> path = findLoadedLibrary(loc, soname);
+    if (failed(path))
+      return failure();
+    arguments.push_back(*path);
+  }
+  return arguments;
+}
+
+FailureOr<std::string> mlir::sluice::linkLibrary(ModuleOp module,
+                                                 const Target &target) {
+  Location loc = module.getLoc();
+  std::optional<std::string> linker =
+      Subprocess::find("ld.lld", kLLVMToolsFolder);
+  if (!linker)
+    linker = Subprocess::find("ld", "");
+  if (!linker)
+    return emitError(loc, "found neither ld.lld nor ld on the PATH");
+  FailureOr<SmallVector<std::string>> arguments = getLinkerArguments(loc);
+  if (failed(arguments))
+    return failure();
+  FailureOr<std::string> object = compileObject(module, target);
+  if (failed(object))
+    return failure();
+  return Subprocess(loc).run(*linker, *arguments, "library.o", *object);
+}

@@ -1,0 +1,159 @@
+//===- Launches.cpp - Launch kernels through the runtime ------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lower/Conversion.h"
+#include "Lower/HostCode.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "sluice/Dialect/Tile/TileOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+/// The size of a CUtensorMap, and the strictest alignment that any CUDA version
+/// gives it.
+static constexpr int64_t kTensorMapBytes = 128;
+
+static LogicalResult embed(gpu::BinaryOp binary, HostBuilder &b,
+                           const Target &target, EmbeddedKernels &kernels) {
+  if (kernels.ptx)
+    return emitError(binary.getLoc(), "a library holds only one 'gpu.binary'");
+  for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>()) {
+    auto chip = dyn_cast<NVVM::NVVMTargetAttr>(object.getTarget());
+    if (!chip || chip.getChip() != target.name)
+      return emitError(binary.getLoc())
+             << "these kernels were compiled for " << object.getTarget()
+             << ", but the target is " << target.name;
+    StringRef bytes = object.getObject();
+    if (object.getFormat() == gpu::CompilationTarget::Assembly)
+      kernels.ptx = b.defineBytes(kPtxGlobal, bytes.str() + '\0');
+    else if (object.getFormat() == gpu::CompilationTarget::Binary)
+      kernels.cubin = b.defineBytes(kCubinGlobal, bytes);
+  }
+  if (!kernels.ptx)
+    return emitError(binary.getLoc(), "expected an object that holds PTX");
+  b.erase(binary);
+  return success();
+}
+
+static Value toI64(HostBuilder &b, Value size) {
+  size = b.toLLVM(size);
+  if (size.getType().isInteger(64))
+    return size;
+  return LLVM::ZExtOp::create(b, b.getI64Type(), size);
+}
+
+/// The address of each parameter. A memref is several, as in the kernel.
+static FailureOr<SmallVector<Value>> spillParameters(gpu::LaunchFuncOp launch,
+                                                     HostBuilder &b) {
+  auto byValue = launch->getAttrOfType<DenseI32ArrayAttr>(kByValueAttr);
+  SmallVector<Value> addresses;
+  for (auto [index, operand] : llvm::enumerate(launch.getKernelOperands())) {
+    if (!b.getConverter().convertType(operand.getType()))
+      return emitError(launch.getLoc()) << "cannot pass a value of type "
+                                        << operand.getType() << " to a kernel";
+    if (byValue &&
+        llvm::is_contained(byValue.asArrayRef(), static_cast<int32_t>(index))) {
+      addresses.push_back(operand);
+      continue;
+    }
+    Value converted = b.toLLVM(operand);
+    for (Value part : b.getConverter().promoteOperands(
+             b.getLoc(), ValueRange(operand), ValueRange(converted), b))
+      addresses.push_back(b.spill(part));
+  }
+  return addresses;
+}
+
+static LogicalResult lower(gpu::LaunchFuncOp launch, HostBuilder &b,
+                           int64_t kernel) {
+  if (launch.getAsyncToken() || launch.getAsyncObject() ||
+      !launch.getAsyncDependencies().empty())
+    return emitError(launch.getLoc(), "a launch cannot have a token or a "
+                                      "stream: it runs on the caller's stream");
+  if (launch.hasClusterSize())
+    return emitError(launch.getLoc(),
+                     "a launch cannot set a cluster size: give the kernel the "
+                     "attribute 'nvvm.cluster_dim'");
+  FailureOr<SmallVector<Value>> parameters = spillParameters(launch, b);
+  if (failed(parameters))
+    return failure();
+
+  SmallVector<Value> arguments = {b.i64(kernel)};
+  for (gpu::KernelDim3 size :
+       {launch.getGridSizeOperandValues(), launch.getBlockSizeOperandValues()})
+    arguments.append({toI64(b, size.x), toI64(b, size.y), toI64(b, size.z)});
+  Value sharedBytes = launch.getDynamicSharedMemorySize();
+  arguments.push_back(sharedBytes ? toI64(b, sharedBytes) : b.i64(0));
+  arguments.push_back(b.spill(b.aggregate(*parameters)));
+  b.callRuntimeOrReturn("sluiceLaunch", arguments);
+  launch.erase();
+  return success();
+}
+
+static LogicalResult lower(tile::TensorMapOp op, HostBuilder &b) {
+  MemRefType type = op.getMatrix().getType();
+  ArrayRef<int64_t> box = op.getBox();
+  int64_t bits =
+      type.getElementType().isIntOrFloat() ? type.getElementTypeBitWidth() : 0;
+  if (!type.getLayout().isIdentity() || type.getMemorySpace() ||
+      !llvm::is_contained({8, 16, 32}, bits) || box.size() != 2 ||
+      !llvm::is_contained({256 / bits, 512 / bits, 1024 / bits}, box[1]))
+    return emitError(op.getLoc(),
+                     "a tensor map needs a contiguous matrix of 1, 2 or 4-byte "
+                     "elements, and a box with rows of 32, 64 or 128 bytes");
+
+  Location loc = op.getLoc();
+  MemRefDescriptor matrix(b.toLLVM(op.getMatrix()));
+  Value map = LLVM::AllocaOp::create(b, b.getPointerType(), b.getI8Type(),
+                                     b.i64(kTensorMapBytes), kTensorMapBytes);
+  b.callRuntimeOrReturn("sluiceEncodeTensorMap",
+                        {map, matrix.alignedPtr(b, loc), b.i64(bits / 8),
+                         matrix.size(b, loc, 0), matrix.size(b, loc, 1),
+                         b.i64(box[0]), b.i64(box[1])});
+  op.replaceAllUsesWith(map);
+  op.erase();
+  return success();
+}
+
+static LogicalResult lower(tile::ProcessorCountOp op, HostBuilder &b) {
+  Value count = b.callRuntime("sluiceProcessorCount", {}, b.getI64Type());
+  op.replaceAllUsesWith(b.fromLLVM(count, op.getType()));
+  op.erase();
+  return success();
+}
+
+FailureOr<EmbeddedKernels> mlir::sluice::lowerLaunches(HostBuilder &b,
+                                                       const Target &target) {
+  EmbeddedKernels kernels;
+  if (!target.isGpu())
+    return kernels;
+  for (auto binary : llvm::to_vector(b.getModule().getOps<gpu::BinaryOp>()))
+    if (failed(embed(binary, b, target, kernels)))
+      return failure();
+
+  DenseMap<StringAttr, int64_t> places;
+  WalkResult walk = b.getModule().walk([&](Operation *op) -> WalkResult {
+    b.moveBefore(op);
+    return TypeSwitch<Operation *, LogicalResult>(op)
+        .Case([&](gpu::LaunchFuncOp launch) {
+          auto [place, isNew] =
+              places.try_emplace(launch.getKernelName(), places.size());
+          if (isNew)
+            kernels.names.push_back(place->first);
+          return lower(launch, b, place->second);
+        })
+        .Case<tile::TensorMapOp, tile::ProcessorCountOp>(
+            [&](auto known) { return lower(known, b); })
+        .Default([](Operation *) { return success(); });
+  });
+  if (walk.wasInterrupted())
+    return failure();
+  b.getModule()->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
+  return kernels;
+}

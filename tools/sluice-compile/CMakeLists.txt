@@ -1,0 +1,1 @@
+sluice_add_tool(sluice-compile sluice-compile.cpp)
