@@ -2,12 +2,11 @@
 
 include(CMakePackageConfigHelpers)
 
-set(programs sluice-opt)
-set(libraries Sluice)
+set(programs sluice-compile sluice-opt sluice-run)
+set(libraries Sluice SluiceRuntime)
 set_target_properties(${programs} ${libraries} PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")
-set_target_properties(${libraries} PROPERTIES
-  INTERFACE_INCLUDE_DIRECTORIES $<INSTALL_INTERFACE:include>)
+target_include_directories(Sluice INTERFACE $<INSTALL_INTERFACE:include>)
 target_compile_features(Sluice INTERFACE cxx_std_20)
 
 install(TARGETS ${programs} ${libraries} EXPORT SluiceTargets

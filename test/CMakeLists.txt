@@ -4,4 +4,4 @@ file(RELATIVE_PATH SLUICE_SOURCE_FROM_BUILD
 list(JOIN SLUICE_SANITIZE_FLAGS " " SLUICE_SANITIZE_FLAGS)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
-add_subdirectory(unit EXCLUDE_FROM_ALL)
+add_subdirectory(unit)

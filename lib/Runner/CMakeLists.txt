@@ -1,4 +1,4 @@
-# What sluice-run does. It is no part of libSluice, which needs no runtime.
+# What sluice-run does. Hosts have no use for it, so it is no part of libSluice.
 sluice_add_objects(SluiceRunner
   Arguments.cpp
   Call.cpp
