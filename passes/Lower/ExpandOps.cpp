@@ -11,8 +11,10 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -79,6 +81,37 @@ static LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Upstream's expansion crashes on two dynamic sizes in one group.
+static LogicalResult expandSplit(memref::ExpandShapeOp op,
+                                 PatternRewriter &rewriter) {
+  KernelBuilder b(op.getLoc(), rewriter);
+  auto source = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
+  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
+  SmallVector<OpFoldResult> strides(sizes.size());
+  for (auto [group, innermost] :
+       llvm::zip_equal(op.getReassociationIndices(), source.getStrides())) {
+    Int stride = b.wrap(innermost);
+    for (int64_t dim : llvm::reverse(group)) {
+      strides[dim] = Value(stride);
+      stride =
+          stride * getValueOrCreateConstantIndexOp(b, op.getLoc(), sizes[dim]);
+    }
+  }
+  // The result's type decides which of the numbers are static.
+  auto [knownStrides, knownOffset] = op.getType().getStridesAndOffset();
+  auto prefer = [&](int64_t known, OpFoldResult value) -> OpFoldResult {
+    return ShapedType::isStatic(known) ? b.getIndexAttr(known) : value;
+  };
+  for (size_t dim : llvm::seq(sizes.size())) {
+    sizes[dim] = prefer(op.getType().getDimSize(dim), sizes[dim]);
+    strides[dim] = prefer(knownStrides[dim], strides[dim]);
+  }
+  rewriter.replaceOpWithNewOp<memref::ReinterpretCastOp>(
+      op, op.getType(), source.getBaseBuffer(),
+      prefer(knownOffset, source.getOffset()), sizes, strides);
+  return success();
+}
+
 static void addGpuMathPatterns(RewritePatternSet &patterns) {
   patterns.add(expandLog10).add(expandIntegerPower).add(expandPower);
   math::populateExpansionPatterns(
@@ -136,6 +169,7 @@ struct ExpandOpsPass : sluice::impl::ExpandOpsPassBase<ExpandOpsPass> {
     // Exact special cases, such as squares, come before any approximation.
     RewritePatternSet exact(&getContext());
     populateMathAlgebraicSimplificationPatterns(exact);
+    exact.add(expandSplit);
 
     RewritePatternSet patterns(&getContext());
     if (chip->isGpu())
