@@ -32,8 +32,13 @@ struct Format {
   static int64_t getCode(const APFloat &value) {
     return static_cast<int64_t>(value.bitcastToAPInt().getZExtValue());
   }
+  int64_t getCode(double number) const {
+    APFloat value(number);
+    bool losesInfo = false;
+    value.convert(semantics, APFloat::rmNearestTiesToEven, &losesInfo);
+    return getCode(value);
+  }
   int64_t getMagnitudeMask() const { return llvm::maxIntN(width); }
-  int64_t getTopMantissaBit() const { return int64_t{1} << (mantissa - 1); }
   int64_t getLargest() const { return getCode(APFloat::getLargest(semantics)); }
   int64_t getNan() const { return getCode(APFloat::getNaN(semantics)); }
   bool hasInfinity() const { return APFloat::semanticsHasInf(semantics); }
@@ -109,9 +114,9 @@ Value mlir::sluice::decodeFloat(KernelBuilder &b, Value value) {
   if (elements.isBF16())
     return fromBits(b, shiftLeft(b, bits, shift), f32);
   if (isa<Float8E8M0FNUType>(elements)) {
-    // The smallest code is 2^-127, which f32 writes with the top mantissa bit.
+    // The smallest code is 2^-127, which is subnormal in f32.
     Int power = apply<arith::MaxUIOp>(b, shiftLeft(b, bits, shift),
-                                      wide.getTopMantissaBit());
+                                      wide.getCode(0x1p-127));
     return fromBits(
         b, replaceIf(b, bits.equals(narrow.getNan()), wide.getNan(), power),
         f32);
@@ -174,11 +179,12 @@ static Int encodePowerOfTwo(KernelBuilder &b, Int magnitude, const Format &wide,
   if (mode == RoundingMode::to_nearest_even)
     mode = RoundingMode::to_nearest_away;
   int64_t rebias = -126 - wide.minExponent;
-  int64_t smallest =
-      rebias ? rebias << wide.mantissa : wide.getTopMantissaBit();
   Int code = shiftAndRound(b, magnitude, number(b, magnitude, wide.mantissa),
                            mode, isNegative);
-  return replaceIf(b, magnitude < smallest + 1, 0, code - rebias);
+  // Nothing lies below 2^-127, which is subnormal in f32.
+  int64_t firstAbove =
+      isDirected(mode) ? wide.getCode(0x1p-127) + 1 : wide.getCode(0x1.8p-127);
+  return replaceIf(b, magnitude < firstAbove, 0, code - rebias);
 }
 
 /// The code of a magnitude, as if the exponent had no upper limit.
