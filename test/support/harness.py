@@ -193,6 +193,10 @@ class Batch:
         self._lines.append(f"{', '.join(map(str, values))} = {op}")
         return values
 
+    def add_lines(self, text: str) -> None:
+        """Appends ops that name their own results."""
+        self._lines.append(text)
+
     def expect(self, name: str, value: Value, check: Callable[[Array], None]) -> None:
         """Returns `value`, and has `check` assert that it is right."""
         self._checks.append((name, value, check))
