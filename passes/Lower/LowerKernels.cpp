@@ -132,6 +132,51 @@ static bool usesNvgpu(gpu::GPUModuleOp kernels) {
 }
 
 namespace {
+/// An argument of a converted kernel that is passed by value.
+struct ByValueArgument {
+  StringAttr kernel;
+  unsigned position;
+  Attribute type;
+};
+} // namespace
+
+/// Upstream's conversion of `gpu.func` drops `llvm.byval`, so it is noted
+/// before and put back after.
+static SmallVector<ByValueArgument>
+findByValueArguments(gpu::GPUModuleOp kernels,
+                     const LLVMTypeConverter &converter) {
+  SmallVector<ByValueArgument> found;
+  for (auto kernel : kernels.getOps<gpu::GPUFuncOp>()) {
+    TypeConverter::SignatureConversion signature(kernel.getNumArguments());
+    if (!kernel.isKernel() || !converter.convertFunctionSignature(
+                                  kernel.getFunctionType(),
+                                  /*isVariadic=*/false,
+                                  /*useBarePtrCallConv=*/false, signature))
+      continue;
+    for (unsigned i : llvm::seq(kernel.getNumArguments()))
+      if (Attribute type =
+              kernel.getArgAttr(i, LLVM::LLVMDialect::getByValAttrName()))
+        if (auto converted = signature.getInputMapping(i))
+          found.push_back({kernel.getNameAttr(),
+                           static_cast<unsigned>(converted->inputNo), type});
+  }
+  return found;
+}
+
+/// As a grid constant, an argument has an address without being copied.
+static void passByValue(gpu::GPUModuleOp kernels,
+                        ArrayRef<ByValueArgument> arguments) {
+  for (auto [name, position, type] : arguments) {
+    auto kernel = kernels.lookupSymbol<LLVM::LLVMFuncOp>(name);
+    if (!kernel)
+      continue;
+    kernel.setArgAttr(position, LLVM::LLVMDialect::getByValAttrName(), type);
+    kernel.setArgAttr(position, NVVM::NVVMDialect::getGridConstantAttrName(),
+                      UnitAttr::get(kernels.getContext()));
+  }
+}
+
+namespace {
 struct LowerKernelsPass : sluice::impl::LowerKernelsPassBase<LowerKernelsPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     getPreparation(/*hasNvgpu=*/true).getDependentDialects(registry);
@@ -165,8 +210,11 @@ private:
     populateGpuGlobalIdPatterns(patterns);
     // These include calls of libdevice, which must lose to LLVM's intrinsics.
     populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
+    SmallVector<ByValueArgument> byValue =
+        findByValueArguments(kernels, converter);
     if (failed(convertToLLVM(kernels, converter, std::move(patterns))))
       return failure();
+    passByValue(kernels, byValue);
 
     // Ops that become inline PTX need operands of LLVM's types, so come last.
     OpPassManager inlinePtx(gpu::GPUModuleOp::getOperationName());
