@@ -1,3 +1,7 @@
 sluice_add_component(SluiceTileDialect
+  Bufferization.cpp
+  KernelOps.cpp
+  Layout.cpp
   TileDialect.cpp
+  TileOps.cpp
 )

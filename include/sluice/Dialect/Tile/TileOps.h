@@ -10,12 +10,44 @@
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "sluice/Target/Digit.h"
+
+namespace mlir::sluice::tile {
+
+/// Shared memory as this dialect sees it: apart from every memref.
+struct SharedTiles : SideEffects::Resource::Base<SharedTiles> {
+  StringRef getName() final { return "SharedTiles"; }
+};
+
+/// The bytes that one element takes in memory.
+inline int64_t getElementBytes(ShapedType type) {
+  return llvm::divideCeil(type.getElementTypeBitWidth(), 8);
+}
+
+/// The number of values that `digits` can count.
+int64_t count(ArrayRef<Digit> digits);
+
+/// Where each number that `digits` can count stands.
+SmallVector<Position> getPositions(ArrayRef<Digit> digits);
+
+/// Lets one-shot bufferization handle `sluice_tile.launch`.
+void registerBufferizationModels(DialectRegistry &registry);
+
+} // namespace mlir::sluice::tile
 
 #include "sluice/Dialect/Tile/TileDialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "sluice/Dialect/Tile/TileAttrs.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "sluice/Dialect/Tile/TileTypes.h.inc"
 
 #define GET_OP_CLASSES
 #include "sluice/Dialect/Tile/TileOps.h.inc"
