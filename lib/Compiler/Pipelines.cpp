@@ -19,14 +19,16 @@
 #include "sluice/Passes/Lower.h"
 #include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
+#include "sluice/Passes/Tile.h"
 #include "sluice/Target/Target.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 
 /// The passes without which a program is slower, but still right.
-static constexpr StringLiteral kOptionalPasses[] = {"raise",
-                                                    "fuse-elementwise"};
+static constexpr StringLiteral kOptionalPasses[] = {
+    "raise",          "fuse-elementwise", "outline-tiles", "persist-grid",
+    "pipeline-loads", "specialize-warps", "hoist-scales"};
 
 static bool isEnabled(const LowerOptions &options, StringRef pass) {
   return !llvm::is_contained(options.disabled, pass);
@@ -70,6 +72,24 @@ static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
   pm.addPass(createPlanBuffersPass());
 }
 
+/// From matmuls and users' tile kernels to tuned GPU functions.
+static void addTileStage(OpPassManager &pm, const LowerOptions &options,
+                         const Target &target) {
+  std::string name = target.name.str();
+  if (isEnabled(options, "outline-tiles"))
+    pm.addPass(createOutlineTilesPass({name}));
+  if (isEnabled(options, "persist-grid"))
+    pm.addPass(createPersistGridPass());
+  if (isEnabled(options, "pipeline-loads"))
+    pm.addPass(createPipelineLoadsPass({name}));
+  if (isEnabled(options, "specialize-warps"))
+    pm.addPass(createSpecializeWarpsPass());
+  if (isEnabled(options, "hoist-scales"))
+    pm.addPass(createHoistScalesPass({name}));
+  pm.addPass(createDistributePass({name}));
+  addCleanup(pm);
+}
+
 /// From kernels and their launches to the LLVM dialect.
 static void addLowerStage(OpPassManager &pm, const Target &target) {
   std::string name = target.name.str();
@@ -101,6 +121,8 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
   if (isEnabled(options, "raise"))
     buildOptimizePipeline(pm);
   addBufferizeStage(pm, options, *target);
+  if (target->matrix)
+    addTileStage(pm, options, *target);
   pm.addPass(createOutlinePass({options.target}));
   addLowerStage(pm, *target);
   return success();

@@ -1,0 +1,11 @@
+sluice_add_component(SluiceDistribute
+  Distribute.cpp
+  Lanes.cpp
+  Legality.cpp
+  Placement.cpp
+  Rings.cpp
+  SharedMemory.cpp
+  StagedStores.cpp
+  Transfers.cpp
+  Wgmma.cpp
+)

@@ -1,0 +1,13 @@
+sluice_add_component(SluiceTilePasses
+  ChipModel.cpp
+  HandOver.cpp
+  HoistScales.cpp
+  MatmulKernel.cpp
+  MatmulTiling.cpp
+  MemoryAnalysis.cpp
+  OutlineTiles.cpp
+  PersistGrid.cpp
+  PipelineLoads.cpp
+  Slice.cpp
+  SpecializeWarps.cpp
+)

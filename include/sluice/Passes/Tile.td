@@ -10,4 +10,97 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar TileTargetOption = Option<"target", "target", "std::string",
+    [{"sm_90a"}], "The chip that the kernels will run on">;
+
+defvar TileDialects = [
+  "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+  "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+  "::mlir::scf::SCFDialect", "::mlir::sluice::tile::TileDialect",
+  "::mlir::vector::VectorDialect"
+];
+
+def OutlineTilesPass : Pass<"sluice-outline-tiles", "::mlir::ModuleOp"> {
+  let summary = "Turn matmuls into naive tile kernels";
+  let description = [{
+    Replaces each bufferized `sluice.scaled_matmul` with the launch of a kernel
+    that copies, waits, multiplies, scales and adds. The op's `tile` attribute
+    overrides the choice of tile. Equal matmuls share a kernel. A matmul that
+    the chip's matrix instruction cannot compute stays, with a remark.
+  }];
+  let options = [TileTargetOption];
+  let dependentDialects = TileDialects;
+}
+
+def PersistGridPass : Pass<"sluice-persist-grid", "::mlir::ModuleOp"> {
+  let summary = "Run one workgroup per multiprocessor";
+  let description = [{
+    Wraps each tile kernel's body in a loop over the workgroups that its launch
+    asked for, and launches no more than the device has multiprocessors. Rings
+    then live across tiles, so one tile loads while the last is stored. Leaves
+    a kernel that reads `gpu.grid_dim` as it is.
+  }];
+  let dependentDialects = TileDialects;
+}
+
+def PipelineLoadsPass : Pass<"sluice-pipeline-loads", "::mlir::ModuleOp"> {
+  let summary = "Start a loop's copies several steps early";
+  let description = [{
+    Gives the copies of each `sluice_tile.wait` in an `scf.for` a ring of *n*
+    slots. A prologue starts the copies of the first *n* - 1 steps, and step *i*
+    starts those of step *i* + *n* - 1. A copy whose position does not follow
+    from the step's number stays, with a remark.
+  }];
+  let options = [
+    TileTargetOption,
+    Option<"slots", "slots", "unsigned", "0",
+           "Slots in each ring; 0 takes as many as shared memory holds">
+  ];
+  let dependentDialects = TileDialects;
+}
+
+def SpecializeWarpsPass : Pass<"sluice-specialize-warps", "::mlir::ModuleOp"> {
+  let summary = "Move a kernel's copies to a warp of their own";
+  let description = [{
+    Splits each tile kernel into two roles. A new warp repeats the control flow
+    and index arithmetic that lead to the copies, and starts them. The kernel's
+    own warps keep everything else. A kernel in which a copy depends on the
+    computation stays as it is, with a remark.
+  }];
+  let dependentDialects = TileDialects;
+}
+
+def HoistScalesPass : Pass<"sluice-hoist-scales"> {
+  let summary = "Move scale work ahead of the waits for pipelined loads";
+  let description = [{
+    In each `scf.for` that waits for an asynchronous load, moves reads and
+    floating-point arithmetic that do not depend on such a load ahead of the
+    wait. Waits are `sluice_tile.wait`, `nvgpu.device_async_wait`,
+    `nvgpu.mbarrier.try_wait.parity` and their `nvvm` counterparts.
+
+    A read moves only if nothing in the function may write its memory.
+    Arguments may alias each other unless one is `llvm.noalias`, or they pass
+    through `memref.distinct_objects`. A read that has to stay gets a remark.
+
+    In a kernel with roles, the hoisted work then moves to loading warps of its
+    own, which hand the results over in the ring's slots.
+  }];
+  let options = [TileTargetOption];
+  let dependentDialects = TileDialects;
+}
+
+def DistributePass : Pass<"sluice-distribute", "::mlir::ModuleOp"> {
+  let summary = "Turn tile kernels into code for one lane";
+  let description = [{
+    Replaces each tile kernel with a `gpu.func`, and its launches with
+    `gpu.launch_func`. Tiles become each lane's registers by their layouts,
+    rings become shared memory and barriers, copies use the tensor memory
+    accelerator and products use `wgmma`.
+  }];
+  let options = [TileTargetOption];
+  let dependentDialects = TileDialects # [
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"
+  ];
+}
+
 #endif // SLUICE_PASSES_TILE_TD

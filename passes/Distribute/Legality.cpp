@@ -1,0 +1,150 @@
+//===- Legality.cpp - What a kernel must be like to be distributed --------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Distribute/Placement.h"
+#include "Tile/ChipModel.h"
+#include "Tile/PassDetail.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
+    auto tile = dyn_cast<VectorType>(value.getType());
+    if (!tile)
+      continue;
+    LayoutAttr layout = getLayout(op, tile);
+    if (!layout)
+      return op->emitOpError("has no layout for ")
+             << tile << ": none that its warps state can be cropped to it";
+    if (count(layout.getLanes()) != target.warpSize)
+      return op->emitOpError()
+             << "has a layout for " << count(layout.getLanes())
+             << " lanes, but " << target.name << " has " << target.warpSize;
+  }
+  return success();
+}
+
+static LogicalResult verifyCopy(Operation *op, TypedValue<MemRefType> source,
+                                Value column, VectorType tile) {
+  if (failed(TensorMapOp::verifyBox(source.getType(), tile.getShape(),
+                                    [&] { return op->emitOpError(); })))
+    return failure();
+  int64_t factor = TensorMapOp::kAlignment / getElementBytes(tile);
+  if (!isMultipleOf(column, factor))
+    return op->emitOpError("needs a column that is visibly a multiple of ")
+           << factor;
+  return success();
+}
+
+static LogicalResult verifyMma(MmaOp mma, const Target &target) {
+  VectorType lhs = mma.getLhs().getType().getTile();
+  VectorType rhs = mma.getRhs().getType().getTile();
+  const MatrixInstruction &matrix = *target.matrix;
+  if (!matrix.multiplies(lhs.getElementType(), rhs.getElementType()))
+    return mma.emitOpError()
+           << "cannot multiply " << lhs.getElementType() << " and "
+           << rhs.getElementType() << " on " << target.name;
+  if (!isSwizzled(lhs))
+    return mma.emitOpError("expected rows of 32, 64 or 128 bytes, got ")
+           << getRowBytes(lhs);
+  LayoutAttr layout = getProductLayout(mma.getContext(), matrix,
+                                       lhs.getDimSize(0), rhs.getDimSize(0));
+  if (!layout)
+    return mma.emitOpError() << "expected a multiple of " << matrix.rows
+                             << " rows and a multiple of " << matrix.columnStep
+                             << " columns up to " << matrix.maxColumns
+                             << ", got " << mma.getType();
+  if (!hasProductLayout(mma, mma.getType(), target))
+    return mma.emitOpError("expected its result to have ")
+           << layout << ", got " << getLayout(mma, mma.getType());
+  return success();
+}
+
+static LogicalResult verifyView(Operation *view) {
+  if (isa<VectorType>(view->getOperand(0).getType()) && !selectRegisters(view))
+    return view->emitOpError("would move elements between lanes");
+  return success();
+}
+
+static LogicalResult verifyTransfer(VectorTransferOpInterface transfer) {
+  if (transfer.getMask() || !isa<MemRefType>(transfer.getShapedType()) ||
+      !transfer.getShapedType().getElementType().isIntOrFloat())
+    return transfer.emitOpError("must have no mask, and a memref of scalars");
+  return success();
+}
+
+/// Whether every lane can run `op` by itself, on its own registers.
+static bool isLaneLocal(Operation *op) {
+  if (isa<scf::ForOp, scf::IfOp, scf::YieldOp, memref::LoadOp>(op))
+    return true;
+  // These would make the lanes of a warp disagree about control flow.
+  if (isa<gpu::ThreadIdOp, gpu::LaneIdOp, gpu::SubgroupIdOp, gpu::GlobalIdOp>(
+          op))
+    return false;
+  if (op->getNumRegions() != 0 || !isMemoryEffectFree(op))
+    return false;
+  return OpTrait::hasElementwiseMappableTraits(op) ||
+         (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>) &&
+          llvm::none_of(op->getResultTypes(), llvm::IsaPred<VectorType>));
+}
+
+static LogicalResult verifyOp(Operation *op, const Target &target) {
+  // A splat is made anew in each layout that uses it.
+  if (auto constant = dyn_cast<arith::ConstantOp>(op);
+      constant && isa<VectorType>(constant.getType())) {
+    if (!isa<SplatElementsAttr>(constant.getValue()))
+      return op->emitOpError("must be a splat in a tile kernel");
+    return success();
+  }
+  if (failed(verifyHasLayouts(op, target)))
+    return failure();
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<RoleOp, RingOp, WaitOp, PutOp, ReadOp, ReleaseOp>(
+          [](auto) { return success(); })
+      .Case([](FillOp fill) {
+        return verifyCopy(fill, fill.getSource(), fill.getColumn(),
+                          fill.getQueue().getType().getTile());
+      })
+      .Case([&](MmaOp mma) { return verifyMma(mma, target); })
+      .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp>(verifyView)
+      .Case<vector::TransferReadOp, vector::TransferWriteOp>(verifyTransfer)
+      .Case([](vector::ExtractOp extract) -> LogicalResult {
+        if (extract.getSourceVectorType().getNumElements() != 1)
+          return extract.emitOpError("needs a 1x1 tile, which all lanes hold");
+        return success();
+      })
+      .Default([](Operation *other) -> LogicalResult {
+        if (!isLaneLocal(other))
+          return other->emitOpError("is not supported in a tile kernel");
+        return success();
+      });
+}
+
+LogicalResult tile::verifyDistributable(KernelOp kernel, const Target &target) {
+  if (int64_t bytes = getRingBytes(kernel); bytes > target.sharedMemoryBytes)
+    return kernel.emitOpError()
+           << "needs " << bytes << " bytes of shared memory, but "
+           << target.name << " has " << target.sharedMemoryBytes;
+
+  int64_t firstWarp = 0;
+  for (RoleOp role : kernel.getOps<RoleOp>()) {
+    bool multiplies = role.walk([](MmaOp) { return WalkResult::interrupt(); })
+                          .wasInterrupted();
+    if (multiplies && firstWarp % target.matrix->warps != 0)
+      return role.emitOpError()
+             << "multiplies, so its first warp must be a multiple of "
+             << target.matrix->warps << ", got " << firstWarp;
+    firstWarp += role.getWarpsAttr().getInt();
+  }
+
+  WalkResult result = kernel.getBody()->walk<WalkOrder::PreOrder>(
+      [&](Operation *op) { return WalkResult(verifyOp(op, target)); });
+  return failure(result.wasInterrupted());
+}

@@ -1,0 +1,110 @@
+//===- Placement.cpp - Where a kernel's tiles live ------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Distribute/Placement.h"
+
+#include "Tile/ChipModel.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+int64_t tile::getWarpsRunning(Operation *op) {
+  if (auto role = op->getParentOfType<RoleOp>())
+    return role.getWarpsAttr().getInt();
+  return op->getParentOfType<KernelOp>().getWarpsAttr().getInt();
+}
+
+LayoutAttr tile::getLayout(Operation *op, VectorType tile) {
+  ArrayAttr layouts;
+  auto kernel = op->getParentOfType<KernelOp>();
+  if (auto role = op->getParentOfType<RoleOp>())
+    layouts = role.getLayouts();
+  else if (kernel.getOps<RoleOp>().empty())
+    layouts = kernel.getLayouts();
+  if (!layouts || tile.isScalable())
+    return {};
+  for (auto layout : layouts.getAsRange<LayoutAttr>())
+    if (LayoutAttr cropped = layout.crop(tile.getShape()))
+      return cropped;
+  return {};
+}
+
+bool tile::hasProductLayout(Operation *op, VectorType tile,
+                            const Target &target) {
+  LayoutAttr product = getProductLayout(op->getContext(), *target.matrix,
+                                        tile.getDimSize(0), tile.getDimSize(1));
+  return product && product.isEquivalent(getLayout(op, tile));
+}
+
+std::optional<SmallVector<int64_t>> tile::selectRegisters(Operation *view) {
+  LayoutAttr from =
+      getLayout(view, cast<VectorType>(view->getOperand(0).getType()));
+  LayoutAttr to =
+      getLayout(view, cast<VectorType>(view->getResult(0).getType()));
+  Position offset = {0, 0};
+  if (auto slice = dyn_cast<vector::ExtractStridedSliceOp>(view))
+    for (auto [dim, start] :
+         llvm::enumerate(slice.getOffsets().getAsRange<IntegerAttr>()))
+      offset[dim] = start.getInt();
+
+  auto inSource = [shape = from.getShape()](ArrayRef<Digit> digits) {
+    SmallVector<Position> positions = getPositions(digits);
+    for (Position &position : positions)
+      for (unsigned dim : {0, 1})
+        if (shape[dim] == 1)
+          position[dim] = 0;
+    return positions;
+  };
+  if (inSource(to.getLanes()) != getPositions(from.getLanes()) ||
+      inSource(to.getWarps()) != getPositions(from.getWarps()))
+    return std::nullopt;
+
+  SmallVector<Position> held = from.getRegisterPositions();
+  SmallVector<int64_t> selection;
+  for (auto [row, column] : inSource(to.getRegisters())) {
+    auto *found =
+        llvm::find(held, Position{row + offset[0], column + offset[1]});
+    if (found == held.end())
+      return std::nullopt;
+    selection.push_back(found - held.begin());
+  }
+  return selection;
+}
+
+/// How many of the lowest bits of `value` are sure to be zero.
+static unsigned countZeroBits(Value value, unsigned depth) {
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return llvm::countr_zero(static_cast<uint64_t>(*constant));
+  if (depth == 0)
+    return 0;
+  auto of = [&](Value operand) { return countZeroBits(operand, depth - 1); };
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    return std::min(of(loop.getLowerBound()), of(loop.getStep()));
+  if (!value.getDefiningOp())
+    return 0;
+  return TypeSwitch<Operation *, unsigned>(value.getDefiningOp())
+      .Case([&](arith::MulIOp op) { return of(op.getLhs()) + of(op.getRhs()); })
+      .Case<arith::AddIOp, arith::SubIOp, arith::MinUIOp, arith::MinSIOp,
+            arith::MaxUIOp, arith::MaxSIOp, arith::RemUIOp, arith::RemSIOp>(
+          [&](auto op) { return std::min(of(op.getLhs()), of(op.getRhs())); })
+      .Case([&](arith::SelectOp op) {
+        return std::min(of(op.getTrueValue()), of(op.getFalseValue()));
+      })
+      .Case<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtUIOp,
+            arith::ExtSIOp>([&](auto op) { return of(op.getIn()); })
+      .Default(0u);
+}
+
+bool tile::isMultipleOf(Value value, int64_t factor) {
+  return countZeroBits(value, /*depth=*/12) >= llvm::Log2_64(factor);
+}

@@ -1,0 +1,108 @@
+//===- SharedMemory.cpp - A kernel's shared memory and tensor maps --------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Distribute/SharedMemory.h"
+
+#include "Distribute/Placement.h"
+#include "Tile/ChipModel.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// The box in which a warp can store `write`'s tile through shared memory, or
+/// null. Such a store lands late, so the kernel must not read the matrix.
+static VectorType getStagedBox(vector::TransferWriteOp write,
+                               const Target &target) {
+  VectorType tile = write.getVectorType();
+  auto matrix = cast<MemRefType>(write.getShapedType());
+  int64_t columns = std::gcd<int64_t>(tile.getDimSize(1), 64);
+  bool isOnlyWritten =
+      llvm::all_of(write.getBase().getUsers(), [](Operation *user) {
+        return isa<vector::TransferWriteOp>(user) ||
+               (isMemoryEffectFree(user) &&
+                llvm::none_of(user->getResultTypes(),
+                              llvm::IsaPred<BaseMemRefType>));
+      });
+  if (tile.getElementTypeBitWidth() != 16 || columns < 16 || !isOnlyWritten ||
+      !TensorMapOp::hasAlignedRows(matrix) || matrix.getDimSize(1) == 0 ||
+      !write.getPermutationMap().isIdentity() ||
+      !hasProductLayout(write, tile, target) ||
+      !isMultipleOf(write.getIndices()[1],
+                    TensorMapOp::kAlignment / getElementBytes(tile)))
+    return {};
+  return VectorType::get({target.matrix->getRowsPerWarp(), columns},
+                         tile.getElementType());
+}
+
+void SharedMemoryPlan::placeQueues(KernelOp kernel, bool swizzled) {
+  for (RingOp ring : kernel.getOps<RingOp>()) {
+    for (Value queue : ring.getQueues()) {
+      VectorType tile = cast<QueueType>(queue.getType()).getTile();
+      if (isSwizzled(tile) != swizzled)
+        continue;
+      queues[queue] = totalBytes;
+      totalBytes += getSlotBytes(tile) * ring.getSlotsAttr().getInt();
+    }
+  }
+}
+
+/// Gives the first role's warps what the rings leave, up to a buffer for each
+/// box that they store. With no room at all, they store from registers.
+void SharedMemoryPlan::placeStaging(KernelOp kernel, const Target &target) {
+  Operation *writer = kernel;
+  if (auto roles = kernel.getOps<RoleOp>(); !roles.empty())
+    writer = *roles.begin();
+  SmallVector<std::pair<vector::TransferWriteOp, VectorType>> writes;
+  int64_t stores = 0;
+  writer->walk([&](vector::TransferWriteOp write) {
+    if (VectorType box = getStagedBox(write, target)) {
+      writes.emplace_back(write, box);
+      stores += write.getVectorType().getDimSize(1) / box.getDimSize(1);
+      stagingBufferBytes = std::max(stagingBufferBytes, getSlotBytes(box));
+    }
+  });
+  if (writes.empty())
+    return;
+
+  int64_t roundBytes = stagingBufferBytes * getWarpsRunning(writes[0].first);
+  stagingBuffersPerWarp = std::min(
+      stores, (target.sharedMemoryBytes - getRingBytes(kernel)) / roundBytes);
+  if (stagingBuffersPerWarp == 0)
+    return;
+  staging = totalBytes;
+  totalBytes += stagingBuffersPerWarp * roundBytes;
+  for (auto [write, box] : writes) {
+    stagedWrites[write] = box;
+    boxes.insert(getBox(write.getBase(), box));
+  }
+}
+
+SharedMemoryPlan::SharedMemoryPlan(KernelOp kernel, const Target &target) {
+  kernel.walk([&](FillOp fill) {
+    boxes.insert(getBox(fill.getSource(), fill.getQueue().getType().getTile()));
+  });
+  placeQueues(kernel, /*swizzled=*/true);
+  placeStaging(kernel, target);
+  placeQueues(kernel, /*swizzled=*/false);
+  for (RingOp ring : kernel.getOps<RingOp>()) {
+    barriers[ring] = totalBytes;
+    totalBytes += 2 * kBarrierBytes * ring.getSlotsAttr().getInt();
+  }
+}
+
+Int tile::getOffsetInTile(VectorType tile, Int row, Int columnBytes) {
+  int64_t rowBytes = getRowBytes(tile);
+  if (!isSwizzled(tile))
+    return row * rowBytes + columnBytes;
+  // The number of a row's 16-byte piece is xored with that of its 128-byte
+  // line.
+  Int line = row / (128 / rowBytes);
+  return row * rowBytes + (columnBytes ^ (line % (rowBytes / 16) * 16));
+}

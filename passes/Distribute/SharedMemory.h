@@ -1,0 +1,57 @@
+//===- SharedMemory.h - A kernel's shared memory and tensor maps ----------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_PASSES_DISTRIBUTE_SHAREDMEMORY_H
+#define SLUICE_PASSES_DISTRIBUTE_SHAREDMEMORY_H
+
+#include "Support/KernelBuilder.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "sluice/Dialect/Tile/TileOps.h"
+#include "sluice/Target/Target.h"
+
+namespace mlir::sluice::tile {
+
+/// A kernel's argument, and the shape of the boxes that are moved in it.
+using Box = std::pair<Value, std::pair<int64_t, int64_t>>;
+
+inline Box getBox(Value matrix, VectorType tile) {
+  return {matrix, {tile.getDimSize(0), tile.getDimSize(1)}};
+}
+
+/// Byte offsets into a workgroup's shared memory, which holds, in order: the
+/// swizzled queues, each warp's buffers for storing, the other queues, and the
+/// barriers.
+struct SharedMemoryPlan {
+  SharedMemoryPlan(KernelOp kernel, const Target &target);
+
+  /// Where each queue's first slot is.
+  DenseMap<Value, int64_t> queues;
+  /// Where each ring's barriers are: "full" for each slot, then "free".
+  DenseMap<Operation *, int64_t> barriers;
+
+  /// The writes that go through shared memory, and the box that a warp stores.
+  DenseMap<Operation *, VectorType> stagedWrites;
+  int64_t staging = 0;
+  int64_t stagingBufferBytes = 0;
+  int64_t stagingBuffersPerWarp = 0;
+
+  /// The tensor maps that the kernel needs.
+  SetVector<Box> boxes;
+  int64_t totalBytes = 0;
+
+private:
+  void placeQueues(KernelOp kernel, bool swizzled);
+  void placeStaging(KernelOp kernel, const Target &target);
+};
+
+/// The offset of the byte at `row` and `columnBytes` in a tile in shared
+/// memory.
+Int getOffsetInTile(VectorType tile, Int row, Int columnBytes);
+
+} // namespace mlir::sluice::tile
+
+#endif // SLUICE_PASSES_DISTRIBUTE_SHAREDMEMORY_H

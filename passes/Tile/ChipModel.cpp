@@ -1,0 +1,66 @@
+//===- ChipModel.cpp - What a tile kernel needs of its chip ---------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tile/ChipModel.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+const Target *tile::lookupTileTarget(StringRef name, Operation *op) {
+  auto emitError = [&] { return mlir::emitError(op->getLoc()); };
+  const Target *target = lookupTarget(name, emitError);
+  if (target && !target->matrix) {
+    emitError() << "target '" << name << "' does not run tile kernels";
+    return nullptr;
+  }
+  return target;
+}
+
+LayoutAttr tile::getProductLayout(MLIRContext *context,
+                                  const MatrixInstruction &matrix, int64_t rows,
+                                  int64_t columns) {
+  int64_t warps = rows / matrix.getRowsPerWarp();
+  if (rows % matrix.rows != 0 || warps > kMaxWarps ||
+      columns % matrix.columnStep != 0 || columns > matrix.maxColumns)
+    return {};
+  SmallVector<Digit> registers(matrix.resultRegisters);
+  registers.push_back({columns / matrix.columnStep, {0, matrix.columnStep}});
+  return LayoutAttr::get(context, registers, matrix.resultLanes,
+                         Digit{warps, {matrix.getRowsPerWarp(), 0}});
+}
+
+int64_t tile::getRowBytes(VectorType tile) {
+  return tile.getDimSize(1) * getElementBytes(tile);
+}
+
+int64_t tile::getTileBytes(VectorType tile) {
+  return tile.getDimSize(0) * getRowBytes(tile);
+}
+
+bool tile::isSwizzled(VectorType tile) {
+  return llvm::is_contained({32, 64, 128}, getRowBytes(tile));
+}
+
+int64_t tile::getSlotBytes(VectorType tile) {
+  int64_t alignment = isSwizzled(tile) ? kSwizzlePeriod : 16;
+  return llvm::divideCeilSigned(getTileBytes(tile), alignment) * alignment;
+}
+
+int64_t tile::getRingBytes(KernelOp kernel) {
+  int64_t bytes = 0;
+  kernel.walk([&](CopyOp copy) {
+    bytes += getSlotBytes(copy.getType().getTile()) + 2 * kBarrierBytes;
+  });
+  for (RingOp ring : kernel.getOps<RingOp>()) {
+    int64_t slotBytes = 2 * kBarrierBytes;
+    for (Type queue : ring->getResultTypes())
+      slotBytes += getSlotBytes(cast<QueueType>(queue).getTile());
+    bytes += slotBytes * ring.getSlotsAttr().getInt();
+  }
+  return bytes;
+}

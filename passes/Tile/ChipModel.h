@@ -1,0 +1,45 @@
+//===- ChipModel.h - What a tile kernel needs of its chip -----------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_PASSES_TILE_CHIPMODEL_H
+#define SLUICE_PASSES_TILE_CHIPMODEL_H
+
+#include "sluice/Dialect/Tile/TileOps.h"
+#include "sluice/Target/Target.h"
+
+namespace mlir::sluice::tile {
+
+inline constexpr int64_t kMaxWarps = 32;
+inline constexpr int64_t kBarrierBytes = 8;
+/// The longest swizzle pattern repeats after this many bytes.
+inline constexpr int64_t kSwizzlePeriod = 1024;
+
+/// Finds a target that runs tile kernels, or emits an error at `op`.
+const Target *lookupTileTarget(StringRef name, Operation *op);
+
+/// The layout of a product that fills `rows` x `columns`. Null if `matrix`
+/// cannot compute it.
+LayoutAttr getProductLayout(MLIRContext *context,
+                            const MatrixInstruction &matrix, int64_t rows,
+                            int64_t columns);
+
+int64_t getRowBytes(VectorType tile);
+int64_t getTileBytes(VectorType tile);
+
+/// Whether the tile's 16-byte pieces are permuted in shared memory, as the copy
+/// and matrix units expect.
+bool isSwizzled(VectorType tile);
+
+/// The shared memory that one tile takes in a queue, padding included.
+int64_t getSlotBytes(VectorType tile);
+
+/// The shared memory that the kernel's rings and unscheduled copies take.
+int64_t getRingBytes(KernelOp kernel);
+
+} // namespace mlir::sluice::tile
+
+#endif // SLUICE_PASSES_TILE_CHIPMODEL_H

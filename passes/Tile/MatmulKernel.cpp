@@ -1,0 +1,225 @@
+//===- MatmulKernel.cpp - The matmul, in its natural order ----------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+//   sum = 0
+//   for each step along K:
+//     a, b = wait(copy(lhs), copy(rhs))
+//     sum += mma(a, b) * (lhs scale * rhs scale)
+//   result = sum
+//
+// The sum is kept in strips of columns, so that the right operand has one scale
+// in each strip.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tile/ChipModel.h"
+#include "Tile/Matmul.h"
+#include "Tile/PassDetail.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// Workgroups go down this many tiles before they move right, so that those
+/// that run together share their operands in the L2 cache.
+static constexpr int64_t kBandTiles = 16;
+
+namespace {
+class MatmulBuilder {
+public:
+  MatmulBuilder(KernelBuilder &b, const Matmul &matmul, const MatmulTile &tile,
+                ScaledMatmulOp::Adaptor operands)
+      : b(b), matmul(matmul), tile(tile), operands(std::move(operands)),
+        productColumns(getProductColumns(matmul, tile)),
+        stripColumns(matmul.rhsScaling.blockRows > 1 &&
+                             matmul.rhsScaling.changesAlongDepth()
+                         ? std::gcd(productColumns, matmul.rhsScaling.blockRows)
+                         : productColumns) {}
+
+  void build();
+
+private:
+  enum class Side : uint8_t { Lhs, Rhs };
+
+  void findTile();
+  SmallVector<Value> step(Int k, ValueRange sums);
+  Value loadScale(Side side, Int first, int64_t count, Int k);
+  Value multiplyAdd(Value product, Value lhsScale, Value rhsScale, Value sum);
+  void store(Value sum, Int first);
+
+  VectorType f32Tile(int64_t rows, int64_t columns) {
+    return VectorType::get({rows, columns}, b.getF32Type());
+  }
+  Value broadcast(Value value, Type type) {
+    return value.getType() == type
+               ? value
+               : vector::BroadcastOp::create(b, type, value);
+  }
+  Value multiply(Value value, Value scale) {
+    if (!scale)
+      return value;
+    return arith::MulFOp::create(b, value, broadcast(scale, value.getType()));
+  }
+  Value getColumns(Value value, int64_t first, int64_t count) {
+    return b.createOrFold<vector::ExtractStridedSliceOp>(
+        value, ArrayRef<int64_t>{0, first}, ArrayRef<int64_t>{tile.rows, count},
+        ArrayRef<int64_t>{1, 1});
+  }
+
+  KernelBuilder &b;
+  const Matmul &matmul;
+  MatmulTile tile;
+  ScaledMatmulOp::Adaptor operands;
+  int64_t productColumns, stripColumns;
+  /// The tile's first row and column.
+  Value row, column;
+};
+} // namespace
+
+void MatmulBuilder::findTile() {
+  // Dividing in 32 bits is far cheaper, and there are fewer than 2^31 tiles.
+  Type i32 = b.getI32Type();
+  Int id = b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i32);
+  Int tilesDown = b.dim(operands.getBuffer(), 0).ceilDiv(tile.rows).to(i32);
+  int64_t bandSize =
+      kBandTiles * llvm::divideCeilSigned(matmul.getColumns(), tile.columns);
+  Int bandStart = id / bandSize * kBandTiles, inBand = id % bandSize;
+  Int bandHeight = (tilesDown - bandStart).min(kBandTiles);
+  row = (bandStart + inBand % bandHeight).to(b.getIndexType()) * tile.rows;
+  column = (inBand / bandHeight).to(b.getIndexType()) * tile.columns;
+}
+
+/// The scales at depth `k` of `count` rows of one operand: a scalar if they
+/// share it, else a column of the tile for the left side and a row for the
+/// right.
+Value MatmulBuilder::loadScale(Side side, Int first, int64_t count, Int k) {
+  bool isLhs = side == Side::Lhs;
+  const Scaling &scaling = isLhs ? matmul.lhsScaling : matmul.rhsScaling;
+  Value scales = isLhs ? operands.getLhsScale() : operands.getRhsScale();
+  Type element = cast<MemRefType>(scales.getType()).getElementType();
+  Value block =
+      scaling.changesAlongDepth() ? k / scaling.blockDepth : b.index(0);
+  Value loaded;
+  if (scaling.blockRows == 1) {
+    AffineExpr d0 = b.getAffineDimExpr(0), d1 = b.getAffineDimExpr(1);
+    auto type =
+        VectorType::get({isLhs ? count : 1, isLhs ? 1 : count}, element);
+    loaded = vector::TransferReadOp::create(
+        b, type, scales, ValueRange{first, block}, b.real(element, 1),
+        AffineMap::get(2, 0, {isLhs ? d0 : d1, isLhs ? d1 : d0},
+                       b.getContext()),
+        ArrayRef<bool>{!isLhs, isLhs});
+  } else {
+    // A strip may lie beyond the last column.
+    Value index = scaling.blockRows == kWholeDimension
+                      ? b.index(0)
+                      : (first / scaling.blockRows).min(b.dim(scales, 0) - 1);
+    loaded = memref::LoadOp::create(b, scales, ValueRange{index, block});
+  }
+  return b.convertFloat(loaded, b.getF32Type());
+}
+
+/// `sum + product * lhsScale * rhsScale`, where a null scale is 1.
+Value MatmulBuilder::multiplyAdd(Value product, Value lhsScale, Value rhsScale,
+                                 Value sum) {
+  Value scale = lhsScale ? lhsScale : rhsScale;
+  if (!scale)
+    return arith::AddFOp::create(b, product, sum);
+  if (lhsScale && rhsScale) {
+    if (!isa<VectorType>(rhsScale.getType()))
+      scale = multiply(lhsScale, rhsScale);
+    else if (!isa<VectorType>(lhsScale.getType()))
+      scale = multiply(rhsScale, lhsScale);
+    else
+      product = multiply(product, rhsScale);
+  }
+  return math::FmaOp::create(b, product, broadcast(scale, sum.getType()), sum);
+}
+
+SmallVector<Value> MatmulBuilder::step(Int k, ValueRange sums) {
+  auto copy = [&](Value matrix, Value first, int64_t rows) -> Value {
+    Type element = cast<MemRefType>(matrix.getType()).getElementType();
+    return CopyOp::create(
+        b, PendingType::get(VectorType::get({rows, tile.depth}, element)),
+        matrix, first, k);
+  };
+  SmallVector<Value> copies = {copy(operands.getLhs(), row, tile.rows)};
+  for (int64_t first = 0; first < tile.columns; first += productColumns)
+    copies.push_back(
+        copy(operands.getRhs(), b.wrap(column) + first, productColumns));
+  ValueRange tiles = WaitOp::create(b, copies).getTiles();
+  if (!matmul.sumsInRegisters())
+    return {MmaOp::create(b, tiles[0], tiles[1], sums[0])};
+
+  Value lhsScale, product;
+  if (matmul.lhsScaling.changesAlongDepth())
+    lhsScale = loadScale(Side::Lhs, b.wrap(row), tile.rows, k);
+  SmallVector<Value> next;
+  for (int64_t first = 0; first < tile.columns; first += stripColumns) {
+    Value rhsScale;
+    if (matmul.rhsScaling.changesAlongDepth())
+      rhsScale = loadScale(Side::Rhs, b.wrap(column) + first, stripColumns, k);
+    if (first % productColumns == 0)
+      product = MmaOp::create(b, tiles[0], tiles[1 + first / productColumns],
+                              /*accumulator=*/Value());
+    Value strip = getColumns(product, first % productColumns, stripColumns);
+    next.push_back(multiplyAdd(strip, lhsScale, rhsScale, sums[next.size()]));
+  }
+  return next;
+}
+
+/// Applies the scales that hold for all of K, and writes one strip.
+void MatmulBuilder::store(Value sum, Int first) {
+  auto isConstant = [](const Scaling &scaling) {
+    return scaling.present && !scaling.changesAlongDepth();
+  };
+  if (isConstant(matmul.lhsScaling))
+    sum =
+        multiply(sum, loadScale(Side::Lhs, b.wrap(row), tile.rows, b.index(0)));
+
+  int64_t columns = stripColumns;
+  if (matmul.rhsScaling.blockRows > 1)
+    columns = std::gcd(columns, matmul.rhsScaling.blockRows);
+  for (int64_t offset = 0; offset < stripColumns; offset += columns) {
+    Value part = getColumns(sum, offset, columns);
+    Int start = first + offset;
+    if (isConstant(matmul.rhsScaling))
+      part = multiply(part, loadScale(Side::Rhs, start, columns, b.index(0)));
+    vector::TransferWriteOp::create(
+        b, b.convertFloat(part, matmul.result.getElementType()),
+        operands.getBuffer(), ValueRange{row, start});
+  }
+}
+
+void MatmulBuilder::build() {
+  findTile();
+  SmallVector<Value> zeros(tile.columns / stripColumns,
+                           b.real(f32Tile(tile.rows, stripColumns), 0));
+  SmallVector<Value> sums =
+      b.loop(b.index(0), b.index(matmul.getDepth()), b.index(tile.depth), zeros,
+             [&](Int k, ValueRange sums) { return step(k, sums); });
+  for (auto [strip, sum] : llvm::enumerate(sums))
+    store(sum, b.wrap(column) + strip * stripColumns);
+}
+
+KernelOp tile::buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
+                                 const MatmulTile &tile, const Target &target) {
+  LayoutAttr layout =
+      getProductLayout(b.getContext(), *target.matrix, tile.rows, tile.columns);
+  auto kernel =
+      KernelOp::create(b, "matmul", /*num_outputs=*/1, count(layout.getWarps()),
+                       b.getArrayAttr(layout));
+  OpBuilder::InsertionGuard guard(b);
+  Block *body = b.createBlock(&kernel.getRegion());
+  for (Type type : op->getOperandTypes())
+    body->addArgument(type, b.getLoc());
+  Matmul matmul(op);
+  MatmulBuilder(b, matmul, tile, {body->getArguments(), op}).build();
+  return kernel;
+}

@@ -1,0 +1,80 @@
+//===- OutlineTiles.cpp - Turn matmuls into tile kernels ------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tile/ChipModel.h"
+#include "Tile/Matmul.h"
+#include "Tile/PassDetail.h"
+
+namespace mlir::sluice {
+#define GEN_PASS_DEF_OUTLINETILESPASS
+#include "sluice/Passes/Tile.h.inc"
+} // namespace mlir::sluice
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+namespace {
+struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    const Target *chip = lookupTileTarget(target, getOperation());
+    if (!chip)
+      return signalPassFailure();
+    SmallVector<ScaledMatmulOp> matmuls;
+    getOperation().walk([&](ScaledMatmulOp op) {
+      if (op.getBuffer() && op->getParentOfType<ModuleOp>() == getOperation())
+        matmuls.push_back(op);
+    });
+    SymbolTable symbols(getOperation());
+    kernels.clear();
+    for (ScaledMatmulOp op : matmuls)
+      if (failed(outline(op, *chip, symbols)))
+        signalPassFailure();
+  }
+
+private:
+  LogicalResult outline(ScaledMatmulOp op, const Target &chip,
+                        SymbolTable &symbols);
+
+  /// Kernels by their op's operand types and attributes.
+  DenseMap<std::pair<Type, Attribute>, KernelOp> kernels;
+};
+} // namespace
+
+LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
+                                    SymbolTable &symbols) {
+  Matmul matmul(op);
+  if (std::optional<std::string> obstacle = findObstacle(matmul, chip)) {
+    emitRemark(op.getLoc(), "this matmul runs as a plain kernel: ")
+        << *obstacle;
+    return success();
+  }
+  MatmulTile tile = chooseTile(matmul, chip);
+  if (std::optional<ArrayRef<int64_t>> sizes = op.getTile()) {
+    tile = {(*sizes)[0], (*sizes)[1], (*sizes)[2]};
+    if (std::optional<std::string> obstacle = findObstacle(matmul, tile, chip))
+      return emitError(op.getLoc(), "cannot use this tile: ") << *obstacle;
+  }
+
+  KernelBuilder b(op.getLoc(), op.getContext());
+  KernelOp &kernel = kernels[{b.getTupleType(op->getOperandTypes()),
+                              op->getPropertiesAsAttribute()}];
+  if (!kernel) {
+    kernel = buildMatmulKernel(b, op, tile, chip);
+    symbols.insert(kernel);
+  }
+
+  b.setInsertionPoint(op);
+  Int tiles = b.dim(op.getBuffer(), 0).ceilDiv(tile.rows) *
+              llvm::divideCeilSigned(matmul.getColumns(), tile.columns);
+  LaunchOp::create(b, TypeRange(), kernel.getSymName(), tiles,
+                   op->getOperands().drop_back(), op.getBuffer());
+  op.erase();
+  return success();
+}

@@ -1,0 +1,190 @@
+//===- PipelineLoads.cpp - Start a loop's copies several steps early ------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Support/KernelBuilder.h"
+#include "Tile/ChipModel.h"
+#include "Tile/PassDetail.h"
+#include "Tile/Slice.h"
+
+namespace mlir::sluice {
+#define GEN_PASS_DEF_PIPELINELOADSPASS
+#include "sluice/Passes/Tile.h.inc"
+} // namespace mlir::sluice
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// More slots than this hide no more latency.
+static constexpr int64_t kUsefulSlots = 8;
+static constexpr int64_t kMaxSlots = 64;
+/// Room left in each slot for the scales that may travel with it.
+static constexpr int64_t kScaleBytes = 2048;
+
+static SmallVector<WaitOp> getWaitsForCopies(KernelOp kernel) {
+  SmallVector<WaitOp> waits;
+  kernel.walk([&](WaitOp wait) {
+    if (!wait.getRing())
+      waits.push_back(wait);
+  });
+  return waits;
+}
+
+/// Makes the wait's copies go through a new ring, and returns their fills.
+static SmallVector<FillOp> moveToRing(WaitOp wait, int64_t slots) {
+  auto types = llvm::map_to_vector(wait->getOperandTypes(), [](Type pending) {
+    return Type(QueueType::get(cast<PendingType>(pending).getTile()));
+  });
+  auto b = OpBuilder::atBlockBegin(wait->getParentOfType<KernelOp>().getBody());
+  auto ring = RingOp::create(b, wait.getLoc(), types, slots);
+
+  SmallVector<FillOp> fills;
+  for (auto [source, queue] :
+       llvm::zip_equal(wait->getOpOperands(), ring.getQueues())) {
+    auto copy = source.get().getDefiningOp<CopyOp>();
+    b.setInsertionPoint(copy);
+    fills.push_back(FillOp::create(b, copy.getLoc(), queue, copy.getSource(),
+                                   copy.getRow(), copy.getColumn()));
+    source.set(queue);
+    copy.erase();
+  }
+
+  Operation *lastUse = wait;
+  for (Operation *user : wait->getUsers()) {
+    Operation *sibling = wait->getBlock()->findAncestorOpInBlock(*user);
+    if (lastUse->isBeforeInBlock(sibling))
+      lastUse = sibling;
+  }
+  b.setInsertionPointAfter(lastUse);
+  ReleaseOp::create(b, wait.getLoc(), wait.getTiles());
+  return fills;
+}
+
+void tile::moveCopiesToRings(KernelOp kernel) {
+  for (WaitOp wait : getWaitsForCopies(kernel))
+    moveToRing(wait, /*slots=*/1);
+}
+
+/// The code that computes where one step's copies read. Fails, with a remark,
+/// unless that follows from the step's number alone.
+static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
+                                       const MemoryAnalysis &memory) {
+  Slice slice(loop.getRegion(), memory);
+  for (Value source : wait.getSources()) {
+    auto copy = source.getDefiningOp<CopyOp>();
+    if (failed(slice.addValue(copy.getRow())) ||
+        failed(slice.addValue(copy.getColumn()))) {
+      emitRemark(copy.getLoc(), "copy not pipelined: its position depends on ")
+          << slice.getObstacle()->getName() << ", which cannot run early";
+      return failure();
+    }
+    if (llvm::any_of(loop.getRegionIterArgs(),
+                     [&](Value carried) { return slice.contains(carried); })) {
+      emitRemark(copy.getLoc(), "copy not pipelined: its position depends on "
+                                "the step before");
+      return failure();
+    }
+  }
+  return slice;
+}
+
+static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
+                     int64_t slots) {
+  SmallVector<FillOp> fills = moveToRing(wait, slots);
+  if (slots == 1)
+    return;
+
+  KernelBuilder b(loop.getLoc(), loop);
+  auto startCopies = [&](Value step) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), step);
+    positions.clone(b, mapping);
+    for (FillOp fill : fills)
+      b.clone(*fill, mapping);
+  };
+
+  // Steps are compared as distances, which cannot overflow or be negative.
+  Int lower = b.wrap(loop.getLowerBound()), step = b.wrap(loop.getStep());
+  Int upper = b.wrap(loop.getUpperBound());
+  Int lead = step * (slots - 1);
+  Int end = b.wrap(loop.getUnsignedCmp()
+                       ? b.createOrFold<arith::MaxUIOp>(lower, upper)
+                       : b.createOrFold<arith::MaxSIOp>(lower, upper));
+  b.loop(b.constant(step.getType(), 0), (end - lower).min(lead), step,
+         [&](Int offset) { startCopies(lower + offset); });
+
+  b.setInsertionPoint(wait);
+  Int now = b.wrap(loop.getInductionVar());
+  b.when(lead < upper - now, [&] { startCopies(now + lead); });
+  for (FillOp fill : fills)
+    fill.erase();
+}
+
+/// The most slots that `waits` can each have. Results are stored through shared
+/// memory, so they get room first.
+static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitOp> waits,
+                           const Target &target) {
+  int64_t slotBytes = 0;
+  for (WaitOp wait : waits) {
+    slotBytes += kScaleBytes;
+    for (Type pending : wait->getOperandTypes())
+      slotBytes += getSlotBytes(cast<PendingType>(pending).getTile());
+  }
+  int64_t resultBytes = 0;
+  kernel.walk([&](vector::TransferWriteOp write) {
+    VectorType tile = write.getVectorType();
+    if (tile.getRank() == 2 && tile.getElementType().isIntOrFloat() &&
+        getElementBytes(tile) == 2)
+      resultBytes += getTileBytes(tile);
+  });
+  int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel) -
+                  kScaleBytes * std::ssize(waits) -
+                  std::min(resultBytes, target.sharedMemoryBytes / 3);
+  return std::clamp<int64_t>(1 + spare / slotBytes, 1, kUsefulSlots);
+}
+
+static void pipelineKernel(KernelOp kernel, const Target &target,
+                           int64_t slots) {
+  MemoryAnalysis memory(kernel);
+  SmallVector<WaitOp> waits;
+  SmallVector<Slice, 0> slices;
+  for (WaitOp wait : getWaitsForCopies(kernel)) {
+    auto loop = dyn_cast<scf::ForOp>(wait->getParentOp());
+    if (!loop)
+      continue;
+    if (FailureOr<Slice> slice = slicePositions(wait, loop, memory);
+        succeeded(slice)) {
+      waits.push_back(wait);
+      slices.push_back(std::move(*slice));
+    }
+  }
+  if (waits.empty())
+    return;
+  if (slots == 0)
+    slots = chooseSlots(kernel, waits, target);
+  for (auto [wait, slice] : llvm::zip_equal(waits, slices))
+    pipeline(wait, cast<scf::ForOp>(wait->getParentOp()), slice, slots);
+}
+
+namespace {
+struct PipelineLoads : sluice::impl::PipelineLoadsPassBase<PipelineLoads> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    const Target *chip = lookupTileTarget(target, getOperation());
+    if (!chip)
+      return signalPassFailure();
+    if (slots > kMaxSlots) {
+      emitError(getOperation().getLoc(), "a ring has at most ")
+          << kMaxSlots << " slots, got " << slots.getValue();
+      return signalPassFailure();
+    }
+    getOperation().walk(
+        [&](KernelOp kernel) { pipelineKernel(kernel, *chip, slots); });
+  }
+};
+} // namespace

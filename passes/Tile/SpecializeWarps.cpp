@@ -1,0 +1,89 @@
+//===- SpecializeWarps.cpp - Give the copies a warp of their own ----------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tile/ChipModel.h"
+#include "Tile/PassDetail.h"
+#include "Tile/Slice.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::sluice {
+#define GEN_PASS_DEF_SPECIALIZEWARPSPASS
+#include "sluice/Passes/Tile.h.inc"
+} // namespace mlir::sluice
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// The copies and fills of `kernel` with all that they need. Fails, with a
+/// remark, if one needs something that another warp cannot repeat.
+static FailureOr<Slice> sliceLoads(KernelOp kernel,
+                                   const MemoryAnalysis &memory) {
+  Slice slice(kernel.getRegion(), memory);
+  WalkResult result = kernel.walk([&](Operation *op) {
+    if (!isa<CopyOp, FillOp>(op) || succeeded(slice.addRoot(op)))
+      return WalkResult::advance();
+    emitRemark(op->getLoc(), "warps not specialised: this copy depends on ")
+        << slice.getObstacle()->getName()
+        << ", which another warp cannot repeat";
+    return WalkResult::interrupt();
+  });
+  if (result.wasInterrupted())
+    return failure();
+  if (llvm::any_of(slice.getValues(), [](Value value) {
+        return isa<VectorType>(value.getType());
+      })) {
+    emitRemark(kernel.getLoc(), "warps not specialised: a copy depends on a "
+                                "tile in the computing warps' registers");
+    return failure();
+  }
+  return slice;
+}
+
+static void specialize(KernelOp kernel) {
+  bool loads = false;
+  kernel.walk([&](Operation *op) { loads |= isa<CopyOp, FillOp>(op); });
+  if (!loads || !kernel.getOps<RoleOp>().empty())
+    return;
+  if (kernel.getWarps() == kMaxWarps) {
+    emitRemark(kernel.getLoc(), "warps not specialised: no warp is to spare");
+    return;
+  }
+  MemoryAnalysis memory(kernel);
+  if (failed(sliceLoads(kernel, memory)))
+    return;
+  moveCopiesToRings(kernel);
+
+  // Both roles are built outside the kernel, whose body they are made from.
+  IRRewriter b(kernel.getContext());
+  ArrayAttr noLayouts = b.getArrayAttr({});
+  auto compute = RoleOp::create(b, kernel.getLoc(), "compute",
+                                kernel.getWarps(), kernel.getLayouts());
+  auto load = RoleOp::create(b, kernel.getLoc(), "load", 1, noLayouts);
+  b.createBlock(&load.getRegion());
+  IRMapping mapping;
+  sliceLoads(kernel, memory)->clone(b, mapping);
+
+  kernel.walk([](FillOp fill) { fill.erase(); });
+  Block *body = b.createBlock(&compute.getRegion());
+  for (Operation &op : llvm::make_early_inc_range(*kernel.getBody()))
+    if (!isa<RingOp>(op))
+      op.moveBefore(body, body->end());
+  kernel.getBody()->push_back(compute);
+  kernel.getBody()->push_back(load);
+  kernel.setWarps(compute.getWarps() + load.getWarps());
+  kernel.setLayoutsAttr(noLayouts);
+  (void)runRegionDCE(b, kernel.getRegion());
+}
+
+namespace {
+struct SpecializeWarps
+    : sluice::impl::SpecializeWarpsPassBase<SpecializeWarps> {
+  void runOnOperation() override { getOperation().walk(specialize); }
+};
+} // namespace

@@ -1,0 +1,97 @@
+// RUN: sluice-opt %s --sluice-outline-tiles --cse --split-input-file | FileCheck %s
+
+// The naive loop: copy, wait, multiply, scale, add.
+
+// CHECK-LABEL: func.func @blockwise
+// CHECK: sluice_tile.launch @matmul workgroups(%{{.*}}) ins(%arg0, %arg1, %arg2, %arg3 : {{.*}}) outs(%arg4 :
+// CHECK-LABEL: func.func @same_again
+// CHECK: sluice_tile.launch @matmul workgroups
+// CHECK: sluice_tile.kernel @matmul ins(%[[A:[a-z0-9]+]]: {{[^,]*}}, %[[SA:[a-z0-9]+]]: {{[^,]*}}, %[[B:[a-z0-9]+]]: {{[^,]*}}, %[[SB:[a-z0-9]+]]: {{.*}}) outs(%[[C:[a-z0-9]+]]: {{.*}}) warps(8)
+// CHECK: %[[SUM:.*]] = scf.for %[[K:.*]] = %c0 to %c512 step %c128 iter_args(%[[ACC:.*]] = %{{.*}})
+// CHECK-NEXT: sluice_tile.copy %[[A]][%{{.*}}, %[[K]]] {{.*}} !sluice_tile.pending<128x128xf8E4M3FN>
+// CHECK-NEXT: sluice_tile.copy %[[B]][%{{.*}}, %[[K]]]
+// CHECK-NEXT: sluice_tile.wait
+// CHECK: vector.transfer_read %[[SA]]{{.*}} vector<128x1xf32>
+// CHECK: memref.load %[[SB]]
+// CHECK: %[[P:.*]] = sluice_tile.mma
+// CHECK: math.fma %[[P]], %{{.*}}, %[[ACC]]
+// CHECK: %[[OUT:.*]] = arith.truncf %[[SUM]]
+// CHECK: vector.transfer_write %[[OUT]], %[[C]]
+// CHECK-NOT: sluice_tile.kernel
+func.func @blockwise(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<128x512xf8E4M3FN>, %sb: memref<1x4xf32>, %c: memref<?x128xbf16>) {
+  sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c)
+      : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<128x512xf8E4M3FN>, memref<1x4xf32>, memref<?x128xbf16>) -> ()
+  return
+}
+func.func @same_again(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<128x512xf8E4M3FN>, %sb: memref<1x4xf32>, %c: memref<?x128xbf16>) {
+  sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c)
+      : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<128x512xf8E4M3FN>, memref<1x4xf32>, memref<?x128xbf16>) -> ()
+  return
+}
+
+// -----
+
+// A tile of 256 columns takes two products, so that each fits the registers.
+
+// CHECK-LABEL: func.func @wide
+// CHECK-COUNT-2: sluice_tile.mma {{.*}} -> vector<128x128xf32>
+func.func @wide(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<4096x512xf8E4M3FN>, %sb: memref<32x4xf32>, %c: memref<?x4096xbf16>) {
+  sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c)
+      : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<4096x512xf8E4M3FN>, memref<32x4xf32>, memref<?x4096xbf16>) -> ()
+  return
+}
+
+// -----
+
+// 576 columns are three tiles of 192. Those straddle the scales' blocks of 128,
+// so each is summed in strips of 64.
+
+// CHECK-LABEL: func.func @strips
+// CHECK: sluice_tile.mma {{.*}} -> vector<128x192xf32>
+// CHECK-COUNT-3: math.fma {{.*}} : vector<128x64xf32>
+func.func @strips(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<576x512xf8E4M3FN>, %sb: memref<5x4xf32>, %c: memref<?x576xbf16>) {
+  sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c)
+      : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<576x512xf8E4M3FN>, memref<5x4xf32>, memref<?x576xbf16>) -> ()
+  return
+}
+
+// -----
+
+// Scales that hold for all of K are applied once, after the loop.
+
+// CHECK-LABEL: func.func @rowwise
+// CHECK: scf.for
+// CHECK-NOT: vector.transfer_read
+// CHECK: arith.addf
+// CHECK: scf.yield
+// CHECK: vector.transfer_read {{.*}} vector<128x1xf32>
+// CHECK: vector.transfer_read {{.*}} vector<1x128xf32>
+func.func @rowwise(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x1xf32>, %b: memref<128x512xf8E4M3FN>, %sb: memref<128x1xf32>, %c: memref<?x128xbf16>) {
+  sluice.scaled_matmul %a scale(%sa) block [1, -1], %b scale(%sb) block [1, -1] into(%c)
+      : (memref<?x512xf8E4M3FN>, memref<?x1xf32>, memref<128x512xf8E4M3FN>, memref<128x1xf32>, memref<?x128xbf16>) -> ()
+  return
+}
+
+// -----
+
+// The matrix unit sums 16-bit products itself. Few rows take a low tile.
+
+// CHECK-LABEL: func.func @plain
+// CHECK: warps(4)
+// CHECK: iter_args(%[[ACC:.*]] = %{{.*}})
+// CHECK: sluice_tile.mma %{{.*}}, %{{.*}}, %[[ACC]] : !sluice_tile.shared<64x64xbf16>, !sluice_tile.shared<256x64xbf16>
+func.func @plain(%a: memref<16x512xbf16>, %b: memref<256x512xbf16>, %c: memref<16x256xbf16>) {
+  sluice.scaled_matmul %a, %b into(%c)
+      : (memref<16x512xbf16>, memref<256x512xbf16>, memref<16x256xbf16>) -> ()
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func.func @chosen
+// CHECK: sluice_tile.mma {{.*}} !sluice_tile.shared<112x64xf8E4M3FN> -> vector<64x112xf32>
+func.func @chosen(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<256x512xf8E4M3FN>, %sb: memref<2x4xf32>, %c: memref<?x256xbf16>) {
+  sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c) {tile = array<i64: 64, 112, 64>}
+      : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
+  return
+}
