@@ -1,0 +1,111 @@
+"""Checks the matmuls that compile.py made, then times them beside cuBLASLt."""
+
+import argparse
+import json
+import statistics
+import sys
+from pathlib import Path
+
+import cases
+import torch
+from library import Function
+from timing import Candidate, race
+
+PEER = "cuBLASLt"
+MAX_ERROR = 4e-3
+# Weights rotate over this many bytes, well beyond the 50 MB of L2.
+ROTATED_BYTES = 128 << 20
+
+
+class Problem:
+    """Random operands of one shape, and the ways to multiply them."""
+
+    def __init__(self, m: int, n: int, k: int) -> None:
+        self.n, self.k = n, k
+        self.sets = max(2, -(-ROTATED_BYTES // (n * k)))
+        fp8 = torch.float8_e4m3fn
+        self.a = torch.randn(m, k).to(fp8)
+        self.weights = [torch.randn(n, k).to(fp8) for _ in range(self.sets)]
+        self.sa = torch.rand(m, cases.blocks(k)) + 0.5
+        self.sb = torch.rand(cases.blocks(n), cases.blocks(k)) + 0.5
+        self.out = torch.empty(m, n, dtype=torch.bfloat16)
+
+    def reference(self) -> torch.Tensor:
+        sa = self.sa.double().repeat_interleave(cases.BLOCK, 1)
+        sb = self.sb.double().repeat_interleave(cases.BLOCK, 1)
+        sb = sb.repeat_interleave(cases.BLOCK, 0)[: self.n]
+        return (self.a.double() * sa) @ (self.weights[0].double() * sb).T
+
+    def cublas(self) -> Candidate:
+        # cuBLASLt needs these scales transposed, which is not timed.
+        sa = self.sa.T.contiguous().T
+        return lambda i: torch._scaled_mm(
+            self.a,
+            self.weights[i].T,
+            sa,
+            self.sb.T,
+            out_dtype=self.out.dtype,
+            out=self.out,
+        )
+
+    def sluice(self, library: Path) -> Candidate:
+        runtime = library.resolve().parent / cases.RUNTIME
+        run = Function(runtime, library, cases.function_name(self.n, self.k))
+        return lambda i: run((self.a, self.sa, self.weights[i], self.sb), [self.out])
+
+
+def measure(problem: Problem, libraries: dict[str, Path]) -> dict[str, float]:
+    candidates = {PEER: problem.cublas()}
+    candidates |= {name: problem.sluice(path) for name, path in libraries.items()}
+    expected = problem.reference()
+    for name, candidate in candidates.items():
+        problem.out.fill_(float("nan"))
+        candidate(0)
+        error = float((problem.out.double() - expected).norm() / expected.norm())
+        if not error <= MAX_ERROR:
+            sys.exit(f"{name} is wrong at {problem.n} x {problem.k}: error {error}")
+    return race(candidates, problem.sets)
+
+
+def print_table(times: dict[str, dict[str, float]]) -> None:
+    print(f"| microseconds | {' | '.join(times)} | speed against {PEER} |")
+    print("|---" * (len(times) + 2) + "|")
+    rows = list(times.values())
+    for name in rows[0]:
+        cells = " | ".join(f"{row[name]:.1f}" for row in rows)
+        speed = statistics.geometric_mean(row[PEER] / row[name] for row in rows)
+        print(f"| {name} | {cells} | {speed:.3f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rows", type=int, default=4096, help="M, a multiple of 4")
+    parser.add_argument("--json", type=Path, help="also write the times here")
+    options = parser.parse_args()
+
+    pattern = cases.library_path(options.folder, "*").name
+    libraries = {
+        path.name.split(".")[0]: path for path in sorted(options.folder.glob(pattern))
+    }
+    if not libraries:
+        sys.exit(f"no libraries in {options.folder}: run compile.py first")
+    if not torch.cuda.is_available():
+        sys.exit("PyTorch finds no GPU")
+    torch.set_default_device("cuda")
+    torch.manual_seed(0)
+
+    device = torch.cuda.get_device_name()
+    print(f"{device}, PyTorch {torch.__version__}, M = {options.rows}")
+    times = {
+        f"{n} x {k}": measure(Problem(options.rows, n, k), libraries)
+        for n, k in cases.SHAPES
+    }
+    print_table(times)
+    if options.json:
+        report = {"version": 1, "device": device, "rows": options.rows}
+        options.json.write_text(json.dumps(report | {"microseconds": times}, indent=2))
+
+
+if __name__ == "__main__":
+    main()
