@@ -10,6 +10,7 @@ sluice_add_component(SluiceRaise
   RaiseQuantize.cpp
   Raiser.cpp
   ScaleFormula.cpp
+  ScaledOperand.cpp
   ShapeFacts.cpp
   Tracer.cpp
   View.cpp

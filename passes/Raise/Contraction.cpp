@@ -15,11 +15,17 @@
 #include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "llvm/ADT/SmallBitVector.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::raising;
+
+/// Most reductions were never meant to be matrix products, and get no remark.
+static bool resemblesProduct(Raiser &raiser, linalg::LinalgOp op) {
+  auto isDequantized = [&](Value input) { return raiser.isDequantized(input); };
+  return linalg::isaContractionOpInterface(op) ||
+         (op.getNumDpsInputs() > 1 &&
+          llvm::any_of(op.getDpsInputs(), isDequantized));
+}
 
 namespace {
 
@@ -36,23 +42,21 @@ struct Side {
 class ContractionMatcher {
 public:
   ContractionMatcher(Raiser &raiser, linalg::LinalgOp op)
-      : raiser(raiser), facts(raiser.getFacts()), tracer(facts), op(op) {}
+      : raiser(raiser), facts(raiser.getFacts()), tracer(facts), op(op),
+        decline(op.getLoc(), ScaledMatmulOp::getOperationName(),
+                !resemblesProduct(raiser, op)) {}
 
   std::optional<Contraction> match();
 
 private:
   std::optional<std::array<Term, 2>> matchProduct(const Reduction &reduction);
   std::optional<std::array<Side, 2>> findSides(ArrayRef<Term> operands);
-  bool assignScales(ArrayRef<std::pair<Factor, unsigned>> scales,
-                    MutableArrayRef<Side> sides);
+  LogicalResult checkIsAvailable(const Factor &factor);
+  LogicalResult assignScales(ArrayRef<std::pair<Factor, unsigned>> scales,
+                             MutableArrayRef<Side> sides);
   SmallVector<unsigned> orderReductions(const Factor &values);
   std::optional<ScaledOperand> toMatrix(Side &side,
                                         ArrayRef<unsigned> reductions);
-  std::optional<Term> chooseValues(const Factor &factor, ArrayRef<Size> shape,
-                                   ArrayRef<std::optional<Index>> loops);
-  std::optional<Term> chooseScale(const Factor &factor,
-                                  ArrayRef<std::optional<Index>> loops);
-  bool findBlocks(ScaledOperand &operand, bool rowsAreOneLoop);
 
   llvm::SmallBitVector getParallelLoops(const Factor &factor) const;
   std::tuple<unsigned, bool, bool, unsigned>
@@ -64,22 +68,11 @@ private:
                                   [&](unsigned i) { return extents[i]; });
   }
 
-  template <typename... Args>
-  std::nullopt_t decline(StringRef rule, const char *reason, Args &&...args) {
-    // Most reductions were never meant to be matrix products.
-    auto isDequantized = [&](Value v) { return raiser.isDequantized(v); };
-    if (linalg::isaContractionOpInterface(op) ||
-        (op.getNumDpsInputs() > 1 &&
-         llvm::any_of(op.getDpsInputs(), isDequantized)))
-      raising::decline(op.getLoc(), ScaledMatmulOp::getOperationName(), rule,
-                       reason, std::forward<Args>(args)...);
-    return std::nullopt;
-  }
-
   Raiser &raiser;
   ShapeFacts &facts;
   Tracer tracer;
   linalg::LinalgOp op;
+  NearMissReporter decline;
   Shape extents;
   unsigned numParallel = 0;
 };
@@ -87,33 +80,8 @@ private:
 } // namespace
 
 /// The digits that a factor depends on.
-static SmallVector<Digit> getDigits(const Term &element) {
-  SmallVector<Digit> digits;
-  for (const Index &index : element.position)
-    llvm::append_range(digits, index.getDigits());
-  return digits;
-}
-
 static SmallVector<Digit> getDigits(const Factor &factor) {
-  return getDigits(factor.elements.empty() ? factor.term
-                                           : factor.elements.back());
-}
-
-static std::optional<Term> substitute(const Term &element,
-                                      ArrayRef<std::optional<Index>> values) {
-  Term result{element.value, {}};
-  for (const Index &index : element.position) {
-    std::optional<Index> substituted = index.substitute(values);
-    if (!substituted)
-      return std::nullopt;
-    result.position.push_back(std::move(*substituted));
-  }
-  return result;
-}
-
-static std::string describe(const Origin &origin) {
-  Operation *op = origin.term.getOp();
-  return op ? llvm::formatv("'{0}'", op->getName()).str() : "a block argument";
+  return factor.getEarliest().getDigits();
 }
 
 llvm::SmallBitVector
@@ -165,6 +133,17 @@ ContractionMatcher::matchProduct(const Reduction &reduction) {
   return decline("M1", "its body does not add a product to the accumulator");
 }
 
+/// A factor that exists only inside a body cannot become an operand.
+LogicalResult ContractionMatcher::checkIsAvailable(const Factor &factor) {
+  if (!factor.getEarliest().isInBody() || matchConstant(factor))
+    return success();
+  if (!factor.term.getOp() || factor.is<tensor::ExtractOp>())
+    return decline(
+        "M6", "a factor is not read at the index of a block in a regular grid");
+  return decline("M2", "a factor comes from '{0}', inside a body",
+                 factor.term.getOp()->getName());
+}
+
 std::optional<std::array<Side, 2>>
 ContractionMatcher::findSides(ArrayRef<Term> operands) {
   // Each factor, with the operand of the product that it came from.
@@ -180,10 +159,8 @@ ContractionMatcher::findSides(ArrayRef<Term> operands) {
     return decline("M2", "tracing its operands takes more than {0} steps",
                    Tracer::kDefaultSteps);
   for (const Factor &factor : llvm::make_first_range(factors))
-    if (factor.elements.empty() &&
-        op->isAncestor(factor.term.getBlock()->getParentOp()))
-      return decline("M2", "a factor in its body comes from {0}",
-                     describe(factor));
+    if (failed(checkIsAvailable(factor)))
+      return std::nullopt;
 
   // The values are the two best ranked factors that have no rows in common.
   auto ranksLower = [&](const auto &a, const auto &b) {
@@ -210,27 +187,26 @@ ContractionMatcher::findSides(ArrayRef<Term> operands) {
     side.values = factor.first;
     side.rowLoops = getParallelLoops(factor.first);
   }
-  if (!assignScales(ArrayRef(factors).drop_front(2), sides))
+  if (failed(assignScales(ArrayRef(factors).drop_front(2), sides)))
     return std::nullopt;
   // A loop that nothing depends on repeats rows.
   sides[0].rowLoops = ~sides[1].rowLoops;
   return sides;
 }
 
-bool ContractionMatcher::assignScales(
-    ArrayRef<std::pair<Factor, unsigned>> scales, MutableArrayRef<Side> sides) {
+LogicalResult
+ContractionMatcher::assignScales(ArrayRef<std::pair<Factor, unsigned>> scales,
+                                 MutableArrayRef<Side> sides) {
   for (const auto &[scale, operand] : scales) {
     llvm::SmallBitVector loops = getParallelLoops(scale);
     unsigned side =
         loops.anyCommon(sides[1 - operand].rowLoops) ? 1 - operand : operand;
-    if (loops.anyCommon(sides[1 - side].rowLoops)) {
-      decline("M5", "a scale varies with the rows of both operands");
-      return false;
-    }
+    if (loops.anyCommon(sides[1 - side].rowLoops))
+      return decline("M5", "a scale varies with the rows of both operands");
     sides[side].rowLoops |= loops;
     sides[side].scales.push_back(scale);
   }
-  return true;
+  return success();
 }
 
 /// Any order of the reduction loops gives the same sum. That of the values in
@@ -254,142 +230,28 @@ ContractionMatcher::orderReductions(const Factor &values) {
   return loops;
 }
 
-std::optional<Term>
-ContractionMatcher::chooseValues(const Factor &factor, ArrayRef<Size> shape,
-                                 ArrayRef<std::optional<Index>> loops) {
-  if (factor.elements.empty() || factor.isDivisor)
-    return decline("M2", "it does not multiply two tensors");
-  // The narrowest type holds the same numbers in the fewest bytes.
-  SmallVector<Term, 0> narrowest;
-  auto getWidth = [](const Term &t) {
-    return t.getType().getIntOrFloatBitWidth();
-  };
-  for (const Term &element : factor.elements) {
-    Type type = element.getType();
-    if (isNarrow(type) && !isSupportedNarrow(type))
-      return decline("M3", "it has values of type {0}", type);
-    if (!(isWide(type) || isNarrow(type)) ||
-        !isPlainTensor(facts, element.value))
-      continue;
-    std::optional<Term> matrix = substitute(element, loops);
-    if (!matrix ||
-        (!narrowest.empty() && getWidth(element) > getWidth(narrowest[0])))
-      continue;
-    if (!narrowest.empty() && getWidth(element) < getWidth(narrowest[0]))
-      narrowest.clear();
-    narrowest.push_back(std::move(*matrix));
-  }
-  if (narrowest.empty())
-    return decline("M3", "it has an operand of type {0}",
-                   factor.elements.back().value.getType());
-  const Term &values = chooseCheapest(facts, narrowest, shape);
-  if (!isNarrow(values.getType()) && raiser.isDequantized(values.value))
-    return decline("M2",
-                   "quantised values pass through {0}, which is not a "
-                   "multiplication by a scale",
-                   describe(factor));
-  return values;
-}
-
-std::optional<Term>
-ContractionMatcher::chooseScale(const Factor &factor,
-                                ArrayRef<std::optional<Index>> loops) {
-  auto isUsable = [&](const Term &term) {
-    return isa<FloatType>(term.getType()) &&
-           term.getType().getIntOrFloatBitWidth() <= 32 &&
-           (!term.isElement() || isPlainTensor(facts, term.value));
-  };
-  // The earliest tensor is the one that has not been broadcast.
-  ArrayRef<Term> candidates = factor.elements;
-  if (candidates.empty())
-    candidates = factor.term;
-  const auto scale = llvm::find_if(llvm::reverse(candidates), isUsable);
-  if (scale == candidates.rend())
-    return decline("M3", "it has a scale of type {0}",
-                   candidates.back().value.getType());
-  if (std::optional<Term> result = substitute(*scale, loops))
-    return result;
-  return decline("M6", "the blocks start afresh in each batch");
-}
-
-/// Finds the largest blocks on which all scales are constant, and makes the
-/// scales' variables count blocks.
-bool ContractionMatcher::findBlocks(ScaledOperand &operand,
-                                    bool rowsAreOneLoop) {
-  std::array<int64_t, 2> strides{};
-  for (const ScaledOperand::Scale &scale : operand.scales) {
-    std::array<bool, 2> varies{}, advances{};
-    for (const Digit &digit : getDigits(scale.term)) {
-      int64_t &stride = strides[digit.variable];
-      stride = std::gcd(stride, digit.stride.getFactor());
-      varies[digit.variable] = true;
-      advances[digit.variable] |= !digit.radix;
-    }
-    // The sequences of a batch may well share their scales.
-    if (varies[1] != advances[1] || (rowsAreOneLoop && varies != advances)) {
-      decline("M6", "the scales repeat in a cycle, not in blocks");
-      return false;
-    }
-  }
-  if (strides == std::array<int64_t, 2>{1, 1}) {
-    decline("M6", "there is a scale for each element, or the blocks could not "
-                  "be traced to a regular grid");
-    return false;
-  }
-
-  SmallVector<std::optional<Index>> firstInBlock;
-  for (auto [dim, size] : llvm::enumerate(operand.shape)) {
-    int64_t &block = operand.block[dim];
-    block = strides[dim] ? strides[dim] : size == 1 ? 1 : kWholeDimension;
-    operand.grid.push_back(facts.countBlocks(size, block));
-    firstInBlock.push_back(Index::getVariable(dim, operand.grid[dim]) *
-                           strides[dim]);
-  }
-  for (ScaledOperand::Scale &scale : operand.scales) {
-    std::optional<Term> term = substitute(scale.term, firstInBlock);
-    if (!term) {
-      decline("M6", "the blocks of two scales do not nest");
-      return false;
-    }
-    scale.term = std::move(*term);
-  }
-  return true;
-}
-
 std::optional<ScaledOperand>
 ContractionMatcher::toMatrix(Side &side, ArrayRef<unsigned> reductions) {
   // Write each loop in terms of the row and the column.
-  ScaledOperand operand;
+  Shape shape;
   auto rows = llvm::to_vector(side.rowLoops.set_bits());
   SmallVector<std::optional<Index>> loops(extents.size());
   for (auto [dim, group] :
        llvm::enumerate(std::array{ArrayRef<unsigned>(rows), reductions})) {
     Shape sizes = getExtents(group);
-    operand.shape.push_back(getProduct(sizes));
+    shape.push_back(getProduct(sizes));
     std::optional<Position> digits =
-        delinearize(Index::getVariable(dim, operand.shape[dim]), sizes);
+        delinearize(Index::getVariable(dim, shape[dim]), sizes);
     if (!digits)
       return decline("M3", "its sizes overflow");
     for (auto [loop, digit] : llvm::zip_equal(group, *digits))
       loops[loop] = digit;
   }
 
-  std::optional<Term> values = chooseValues(side.values, operand.shape, loops);
-  if (!values)
-    return std::nullopt;
-  operand.values = std::move(*values);
-  operand.coefficient = extractCoefficient(side.scales);
-  for (const Factor &factor : side.scales) {
-    std::optional<Term> scale = chooseScale(factor, loops);
-    if (!scale)
-      return std::nullopt;
-    operand.scales.push_back({std::move(*scale), factor.isDivisor});
-  }
   bool rowsAreOneLoop =
       llvm::count_if(rows, [&](unsigned i) { return extents[i] != 1; }) <= 1;
-  if (operand.isScaled() && !findBlocks(operand, rowsAreOneLoop))
-    return std::nullopt;
-  return operand;
+  return matchOperand(raiser, side.values, side.scales,
+                      {shape, loops, rowsAreOneLoop}, decline);
 }
 
 Index ContractionMatcher::getRow(const Side &side) const {

@@ -29,6 +29,7 @@
 
 namespace mlir::sluice::raising {
 
+class NearMissReporter;
 class Raiser;
 
 /// A matrix of values, with the product of `scales` and `coefficient` for each
@@ -52,6 +53,21 @@ struct ScaledOperand {
 
   bool isScaled() const { return !scales.empty() || coefficient != 1; }
 };
+
+/// How the loops of a contraction fold into the rows and columns of an operand.
+struct MatrixLoops {
+  Shape shape;
+  /// Each loop in terms of the row and the column; absent for the loops of the
+  /// other operand.
+  SmallVector<std::optional<Index>> loops;
+  bool rowsAreOneLoop;
+};
+
+/// Checks M2, M3 and M6 for the factors of one operand.
+std::optional<ScaledOperand> matchOperand(Raiser &raiser, const Factor &values,
+                                          SmallVector<Factor, 0> scales,
+                                          const MatrixLoops &matrix,
+                                          const NearMissReporter &decline);
 
 struct Contraction {
   ScaledOperand lhs, rhs;

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "llvm/Support/Format.h"
 
 #include <cmath>
 
@@ -25,7 +26,8 @@ class QuantizationMatcher {
 public:
   QuantizationMatcher(ShapeFacts &facts, Value tensor)
       : facts(facts), tracer(facts), tensor(tensor),
-        type(getElementTypeOrSelf(tensor)), shape(facts.getShape(tensor)) {}
+        type(getElementTypeOrSelf(tensor)), shape(facts.getShape(tensor)),
+        decline(tensor.getLoc(), QuantizeOp::getOperationName()) {}
 
   std::optional<Quantization> match();
 
@@ -35,22 +37,17 @@ private:
   factorizeQuotient(const Origin &cast,
                     function_ref<bool(const Origin &)> shouldSplit);
   std::optional<ScaleFormula> findScale(ArrayRef<Factor> factors);
-  bool checkRounding(const Origin &cast);
-  bool checkClamp(bool isPowerOfTwo);
+  LogicalResult checkRounding(const Origin &cast);
+  LogicalResult checkClamp(bool isPowerOfTwo);
   std::optional<Quantization> findInput(const Factor &dividend,
                                         const ScaleFormula &scale);
-
-  template <typename... Args>
-  std::nullopt_t decline(StringRef rule, const char *reason, Args &&...args) {
-    return raising::decline(tensor.getLoc(), QuantizeOp::getOperationName(),
-                            rule, reason, std::forward<Args>(args)...);
-  }
 
   ShapeFacts &facts;
   Tracer tracer;
   Value tensor;
   Type type;
   Shape shape;
+  NearMissReporter decline;
   /// What is cast, without its clamps and its rounding to an integer.
   Clamp quotient;
   Operation *integerRounding = nullptr;
@@ -63,6 +60,8 @@ static double getLargestValue(Type type) {
     return APFloat::getLargest(floatType.getFloatSemantics()).convertToDouble();
   return std::numeric_limits<int8_t>::max();
 }
+
+static auto toText(double number) { return llvm::format("%.7g", number); }
 
 Value raising::getUnpadded(Tracer &tracer, Value tensor) {
   auto pad = tensor.getDefiningOp<tensor::PadOp>();
@@ -103,39 +102,43 @@ std::optional<ScaleFormula>
 QuantizationMatcher::findScale(ArrayRef<Factor> factors) {
   for (const Factor &factor : factors)
     if (std::optional<ScaleFormula> scale = matchScale(tracer, factor, shape);
-        scale && scale->isReciprocal)
+        scale && scale->isReciprocal &&
+        scale->floor <= std::numeric_limits<float>::max())
       return scale;
   return std::nullopt;
 }
 
-bool QuantizationMatcher::checkRounding(const Origin &cast) {
-  auto mode =
-      cast.term.getOp()->getAttrOfType<arith::RoundingModeAttr>("roundingmode");
-  if (!isSupportedNarrow(type) || cast.is<arith::FPToUIOp>())
-    decline("Q1", "it gives {0}{1}",
-            cast.is<arith::FPToUIOp>() ? "unsigned " : "", type);
-  else if (type.isInteger()
-               ? !isa_and_present<math::RoundEvenOp>(integerRounding)
-               : integerRounding ||
-                     (mode &&
-                      mode.getValue() != arith::RoundingMode::to_nearest_even))
-    decline("Q1", "it does not round to the nearest even value of {0}", type);
-  else if (cast.is<arith::ScalingTruncFOp>() &&
-           !isa<Float8E8M0FNUType>(cast.term.getOperand(1).getType()))
-    decline("Q2", "the cast rounds its scale to a power of two");
-  else
-    return true;
-  return false;
+LogicalResult QuantizationMatcher::checkRounding(const Origin &cast) {
+  if (cast.is<arith::FPToUIOp>())
+    return decline("Q1", "it gives unsigned integers");
+  if (!isSupportedNarrow(type))
+    return decline("Q1", "it gives {0}", type);
+  std::optional<arith::RoundingMode> mode;
+  if (auto plain = cast.getOp<arith::TruncFOp>())
+    mode = plain.getRoundingmode();
+  if (auto scaling = cast.getOp<arith::ScalingTruncFOp>()) {
+    mode = scaling.getRoundingmode();
+    if (!isa<Float8E8M0FNUType>(getElementTypeOrSelf(scaling.getScale())))
+      return decline("Q2", "the cast rounds its scale to a power of two");
+  }
+  bool isNearestEven =
+      type.isInteger()
+          ? isa_and_present<math::RoundEvenOp>(integerRounding)
+          : !integerRounding &&
+                (!mode || mode == arith::RoundingMode::to_nearest_even);
+  if (!isNearestEven)
+    return decline("Q1", "it does not round to the nearest even value of {0}",
+                   type);
+  return success();
 }
 
-bool QuantizationMatcher::checkClamp(bool isPowerOfTwo) {
+LogicalResult QuantizationMatcher::checkClamp(bool isPowerOfTwo) {
   double largest = getLargestValue(type);
   double lower = quotient.lower, upper = quotient.upper;
-  if (lower > -largest || upper < largest) {
-    decline("Q4", "it clamps to [{0}, {1}], which cuts off values of {2}",
-            lower, upper, type);
-    return false;
-  }
+  if (lower > -largest || upper < largest)
+    return decline("Q4",
+                   "it clamps to [{0}, {1}], which cuts off values of {2}",
+                   toText(lower), toText(upper), type);
   // Only a power-of-two scale lets the quotient pass the largest value. Without
   // a clamp it then becomes NaN or undefined, unless the type has a number for
   // it: an infinity, or -128.
@@ -144,11 +147,9 @@ bool QuantizationMatcher::checkClamp(bool isPowerOfTwo) {
     saturates = lower == -largest;
   else if (!APFloat::semanticsHasInf(cast<FloatType>(type).getFloatSemantics()))
     saturates = true;
-  if (isPowerOfTwo && !saturates) {
-    decline("Q4", "it does not saturate at {0}", largest);
-    return false;
-  }
-  return true;
+  if (isPowerOfTwo && !saturates)
+    return decline("Q4", "it does not saturate at {0}", toText(largest));
+  return success();
 }
 
 /// Finds the tensor whose blocks give the scale, and that holds the dividend in
@@ -204,9 +205,9 @@ std::optional<Quantization> QuantizationMatcher::match() {
   tracer.refill();
   std::optional<ScaleFormula> scale = findScale(factors);
   if (!scale)
-    return decline("Q2", "it is not divided by a scale that is computed from "
-                         "a block's largest magnitude as the op's is");
-  if (!checkRounding(cast) || !checkClamp(scale->isPowerOfTwo))
+    return decline("Q2", "its scale is not computed from a block's largest "
+                         "magnitude as the op's is");
+  if (failed(checkRounding(cast)) || failed(checkClamp(scale->isPowerOfTwo)))
     return std::nullopt;
 
   DenseSet<Value> sources;
@@ -234,7 +235,8 @@ std::optional<Quantization> QuantizationMatcher::match() {
   if (!(std::abs(actual / expected - 1) <=
         std::numeric_limits<float>::epsilon()))
     return decline("Q3", "it scales the largest magnitude{0} to {1}, not {2}",
-                   scale->isPowerOfTwo ? "'s binade" : "", actual, expected);
+                   scale->isPowerOfTwo ? "'s binade" : "", toText(actual),
+                   toText(expected));
 
   std::optional<Quantization> quantization = findInput(*dividend, *scale);
   if (!quantization)

@@ -77,12 +77,8 @@ static SmallVector<ScaleCopy, 0> findScaleCopies(ShapeFacts &facts,
   tensors.insert(match.scale.reductions.front());
   for (size_t i = 0; i < std::min(tensors.size(), kMaxTensors); ++i) {
     Value tensor = tensors[i];
-    if (std::optional<ScaleCopy> copy = matchScaleCopy(facts, match, tensor)) {
-      // What is computed from the scales themselves needs no change.
+    if (std::optional<ScaleCopy> copy = matchScaleCopy(facts, match, tensor))
       copies.push_back(*copy);
-      if (!copy->isReciprocal)
-        continue;
-    }
     for (Operation *user : tensor.getUsers())
       for (Value result : user->getResults())
         if (isPlainTensor(facts, result) &&

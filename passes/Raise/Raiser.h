@@ -59,10 +59,10 @@ bool isNarrow(Type type);
 bool isSupportedNarrow(Type type);
 /// Whether the type is `bf16`, `f16` or `f32`.
 bool isWide(Type type);
-/// Whether the ops can take a tensor as far as its shape goes.
+/// Whether a value is a ranked, dense tensor that is not statically empty.
 bool isPlainTensor(ShapeFacts &facts, Value tensor);
 
-/// Whether `user` reads only the sizes of the tensor.
+/// Whether a use reads only the sizes of its tensor.
 bool usesOnlyShape(OpOperand &use);
 
 /// Erases those of `maybeDead` whose elements nothing reads, and in turn what
@@ -70,15 +70,38 @@ bool usesOnlyShape(OpOperand &use);
 void eraseDeadOps(RewriterBase &rewriter, Region &body,
                   DenseSet<Operation *> &maybeDead);
 
-/// Reports a near miss: an op that is not raised because it breaks `rule`.
-template <typename... Args>
-std::nullopt_t decline(Location loc, StringRef raisedOp, StringRef rule,
-                       const char *reason, Args &&...args) {
-  emitRemark(loc) << "not raised to " << raisedOp << ": "
-                  << llvm::formatv(reason, std::forward<Args>(args)...).str()
-                  << " (rule " << rule << ")";
-  return std::nullopt;
-}
+/// Reports why an op is not raised: `return decline("M1", "it sums in {0}",
+/// t)`.
+class NearMissReporter {
+public:
+  NearMissReporter(Location loc, StringRef raisedOp, bool isQuiet = false)
+      : loc(loc), raisedOp(raisedOp), isQuiet(isQuiet) {}
+
+  /// Converts to a failure or to an absent value.
+  struct Declined {
+    operator LogicalResult() const { return failure(); }
+    template <typename T>
+    operator std::optional<T>() const {
+      return std::nullopt;
+    }
+  };
+
+  template <typename... Args>
+  Declined operator()(StringRef rule, const char *reason,
+                      Args &&...args) const {
+    if (!isQuiet)
+      emitRemark(loc)
+          << "not raised to " << raisedOp << ": "
+          << llvm::formatv(reason, std::forward<Args>(args)...).str()
+          << " (rule " << rule << ")";
+    return {};
+  }
+
+private:
+  Location loc;
+  StringRef raisedOp;
+  bool isQuiet;
+};
 
 // The patterns. Each leaves an op that it does not match as it is.
 

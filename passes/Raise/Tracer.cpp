@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -21,13 +22,6 @@ using namespace mlir::sluice::raising;
 /// How deeply index computations may nest.
 static constexpr unsigned kMaxDepth = 64;
 
-/// `value` as the body of `op` sees it at the given loop indices.
-static Term getBodyTerm(linalg::LinalgOp op, Value value, Position loops) {
-  if (value.getParentBlock() != op.getBlock())
-    loops.clear();
-  return {value, std::move(loops)};
-}
-
 /// The op whose body holds a scalar term, if the term has its loop indices.
 static linalg::LinalgOp getEnclosingOp(const Term &scalar) {
   auto op = dyn_cast<linalg::LinalgOp>(scalar.getBlock()->getParentOp());
@@ -37,40 +31,85 @@ static linalg::LinalgOp getEnclosingOp(const Term &scalar) {
   return op;
 }
 
+bool Term::isInBody() const {
+  return !isElement() && isa<linalg::LinalgOp>(getBlock()->getParentOp());
+}
+
+SmallVector<Digit> Term::getDigits() const {
+  SmallVector<Digit> digits;
+  for (const Index &index : position)
+    llvm::append_range(digits, index.getDigits());
+  return digits;
+}
+
 Term Term::getOperand(Value operand) const {
   bool sharesPosition = isElement() ? isa<RankedTensorType>(operand.getType())
                                     : operand.getParentBlock() == getBlock();
   return {operand, sharesPosition ? position : Position()};
 }
 
-/// The yielded term for an element of a linalg op's result. `loops` has the
-/// indices of the reduction loops, and receives the others.
-static std::optional<Term> enterBody(linalg::LinalgOp op, const Term &element,
-                                     Position loops) {
-  auto result = cast<OpResult>(element.value);
-  AffineMap map = op.getIndexingMapMatchingResult(result);
-  if (!op.hasPureTensorSemantics() ||
-      !map.isProjectedPermutation(/*allowZeroInResults=*/true))
-    return std::nullopt;
+/// The indices of the iterations that write an element of a linalg op's result.
+/// Each reduction loop adds a variable.
+static std::optional<Position> getIterations(linalg::LinalgOp op,
+                                             const Term &element,
+                                             ShapeFacts &facts,
+                                             Shape &variables) {
+  AffineMap map =
+      op.getIndexingMapMatchingResult(cast<OpResult>(element.value));
   SmallVector<utils::IteratorType> iterators = op.getIteratorTypesArray();
-  unsigned numParallel = 0;
-  for (auto [expr, index] : llvm::zip(map.getResults(), element.position)) {
-    auto loop = dyn_cast<AffineDimExpr>(expr);
-    if (!loop) {
-      if (index != Index())
-        return std::nullopt;
+  Shape extents = op.getNumReductionLoops() ? facts.getLoopShape(op) : Shape();
+  auto addVariable = [&](const Size &extent) {
+    variables.push_back(extent);
+    return Index::getVariable(variables.size() - 1, extent);
+  };
+
+  SmallVector<std::optional<Index>, 0> loops(iterators.size());
+  for (auto [dim, expr, index] :
+       llvm::enumerate(map.getResults(), element.position)) {
+    if (expr == 0 && index == Index())
       continue;
-    }
-    if (iterators[loop.getPosition()] != utils::IteratorType::parallel)
+    // A reduction into `loop floordiv block` runs over one block.
+    auto division = dyn_cast<AffineBinaryOpExpr>(expr);
+    bool isBlocked = expr.getKind() == AffineExprKind::FloorDiv;
+    auto loop = dyn_cast<AffineDimExpr>(isBlocked ? division.getLHS() : expr);
+    if (!loop || loops[loop.getPosition()] ||
+        isBlocked != linalg::isReductionIterator(iterators[loop.getPosition()]))
       return std::nullopt;
     loops[loop.getPosition()] = index;
-    ++numParallel;
+    if (!isBlocked)
+      continue;
+    auto block = dyn_cast<AffineConstantExpr>(division.getRHS());
+    if (!block || extents[loop.getPosition()] !=
+                      facts.getShape(element.value)[dim] * block.getValue())
+      return std::nullopt;
+    loops[loop.getPosition()] =
+        (index * block.getValue()).plus(addVariable(block.getValue()));
+    if (!loops[loop.getPosition()])
+      return std::nullopt;
   }
-  if (numParallel != op.getNumParallelLoops())
+
+  Position iterations;
+  for (auto [number, loop] : llvm::enumerate(loops)) {
+    if (!loop && !linalg::isReductionIterator(iterators[number]))
+      return std::nullopt;
+    iterations.push_back(loop ? *loop : addVariable(extents[number]));
+  }
+  return iterations;
+}
+
+/// What the body of a linalg op yields for an element of a result.
+static std::optional<Term> enterBody(linalg::LinalgOp op, const Term &element,
+                                     ShapeFacts &facts, Shape &variables) {
+  std::optional<Position> loops =
+      op.hasPureTensorSemantics() ? getIterations(op, element, facts, variables)
+                                  : std::nullopt;
+  if (!loops)
     return std::nullopt;
-  Operation *yield = op.getBlock()->getTerminator();
-  return getBodyTerm(op, yield->getOperand(result.getResultNumber()),
-                     std::move(loops));
+  Value yielded = op.getBlock()->getTerminator()->getOperand(
+      cast<OpResult>(element.value).getResultNumber());
+  if (yielded.getParentBlock() != op.getBlock())
+    loops->clear();
+  return Term{yielded, std::move(*loops)};
 }
 
 static std::optional<Term> stepThroughSlice(tensor::ExtractSliceOp op,
@@ -150,7 +189,8 @@ std::optional<Term> Tracer::stepFromElement(const Term &element) {
       .Case([&](linalg::LinalgOp op) -> Result {
         if (op.getNumReductionLoops() != 0)
           return std::nullopt;
-        return enterBody(op, element, Position(op.getNumLoops()));
+        Shape noVariables;
+        return enterBody(op, element, facts, noVariables);
       })
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ReshapeOp>(
           [&](Operation *) { return stepThroughReshape(element); })
@@ -218,17 +258,9 @@ Origin Tracer::follow(Term term) {
 std::optional<Reduction> Tracer::enterReduction(const Term &element,
                                                 Shape &variables) {
   auto op = element.value.getDefiningOp<linalg::LinalgOp>();
-  if (!op || op.getNumReductionLoops() == 0 || !op.hasPureTensorSemantics())
+  if (!op || op.getNumReductionLoops() == 0)
     return std::nullopt;
-  Shape extents = facts.getLoopShape(op);
-  Position loops(extents.size());
-  SmallVector<unsigned> reductionLoops;
-  op.getReductionDims(reductionLoops);
-  for (unsigned loop : reductionLoops) {
-    loops[loop] = Index::getVariable(variables.size(), extents[loop]);
-    variables.push_back(extents[loop]);
-  }
-  std::optional<Term> combined = enterBody(op, element, std::move(loops));
+  std::optional<Term> combined = enterBody(op, element, facts, variables);
   if (!combined)
     return std::nullopt;
   OpOperand *init =

@@ -38,9 +38,13 @@ struct Term {
   Position position;
 
   bool isElement() const { return isa<RankedTensorType>(value.getType()); }
+  /// Whether this is a scalar that exists only in a linalg op's body.
+  bool isInBody() const;
   Type getType() const { return getElementTypeOrSelf(value); }
   Operation *getOp() const { return value.getDefiningOp(); }
   Block *getBlock() const { return Value(value).getParentBlock(); }
+  /// The digits of all indices: what the term depends on.
+  SmallVector<Digit> getDigits() const;
   /// An operand of the scalar or elementwise op that defines this term.
   Term getOperand(Value operand) const;
   Term getOperand(unsigned number) const {
@@ -54,6 +58,11 @@ struct Origin {
   Term term;
   /// The tensor elements that hold the number on the way there, latest first.
   SmallVector<Term, 0> elements;
+
+  /// The earliest element, or the term if there is none.
+  const Term &getEarliest() const {
+    return elements.empty() ? term : elements.back();
+  }
 
   /// The op at which tracing stopped, if it is an `OpT`.
   template <typename OpT>
