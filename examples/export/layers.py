@@ -50,7 +50,7 @@ def quantize_tokens(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def dequantize_tokens(x: Tensor, scale: Tensor) -> Tensor:
     """Dequantises whole blocks through a view."""
-    blocks = x.float().unflatten(-1, (scale.shape[-1], -1))
+    blocks: Tensor = x.float().unflatten(-1, (scale.shape[-1], -1))
     return (blocks * scale.float().unsqueeze(-1)).flatten(-2)
 
 
