@@ -108,30 +108,44 @@ static void unshareEmpty(tensor::EmptyOp op) {
     op.erase();
 }
 
+/// Whether `next` may live in the buffer of a carried tensor other than `own`.
+static bool changesPlace(OpOperand &next, Value own, ValueRange carried) {
+  bufferization::BufferizationOptions options;
+  bufferization::TraversalConfig config;
+  config.alwaysIncludeLeaves = false;
+  auto isOther = [&](Value value) {
+    return value != own && llvm::is_contained(carried, value);
+  };
+  return !bufferization::AnalysisState(options)
+              .findValueInReverseUseDefChain(&next, isOther, config)
+              .empty();
+}
+
 /// A buffer that is allocated in a loop has the same address in each iteration,
 /// so it cannot carry a value to the next. Copy the value to the buffer that
 /// the iteration started with; the copy folds away if it is there already.
 static void carryInPlace(MutableArrayRef<OpOperand> yielded,
                          ValueRange carried) {
-  for (auto [operand, start] : llvm::zip(yielded, carried)) {
-    Value next = operand.get();
-    auto type = dyn_cast<RankedTensorType>(next.getType());
-    if (!type || type != start.getType() || next == start)
+  SmallVector<std::pair<OpOperand *, Value>> moves;
+  for (auto [next, start] : llvm::zip(yielded, carried)) {
+    auto type = dyn_cast<RankedTensorType>(start.getType());
+    if (!type || type != next.get().getType() || next.get() == start)
       continue;
-    KernelBuilder b(operand.getOwner()->getLoc(), operand.getOwner());
+    KernelBuilder b(next.getOwner()->getLoc(), next.getOwner());
     for (int64_t i = 0; i < type.getRank(); ++i)
       if (type.isDynamicDim(i))
-        cf::AssertOp::create(b, b.dim(next, i).equals(b.dim(start, i)),
+        cf::AssertOp::create(b, b.dim(next.get(), i).equals(b.dim(start, i)),
                              "a tensor that a loop carries changes its shape");
-
-    // Values that change places must be saved before either is overwritten.
-    if (llvm::is_contained(carried, next)) {
-      OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToStart(b.getBlock());
-      next = bufferization::AllocTensorOp::create(b, type, ValueRange(), next);
-    }
-    operand.set(
-        bufferization::MaterializeInDestinationOp::create(b, next, start)
+    // Values that change places are saved before any is overwritten.
+    if (changesPlace(next, start, carried))
+      next.set(bufferization::AllocTensorOp::create(b, type, ValueRange(),
+                                                    next.get()));
+    moves.emplace_back(&next, start);
+  }
+  for (auto [next, start] : moves) {
+    ImplicitLocOpBuilder b(next->getOwner()->getLoc(), next->getOwner());
+    next->set(
+        bufferization::MaterializeInDestinationOp::create(b, next->get(), start)
             .getResult());
   }
 }

@@ -96,8 +96,14 @@ Value ShapeSlice::clone(OpResult result) {
     Int divisor = b.wrap(mapping.lookup(op->getOperand(1)));
     Value isNonzero = b.createOrFold<arith::CmpIOp>(
         arith::CmpIPredicate::ne, divisor, b.constant(divisor.getType(), 0));
-    cf::AssertOp::create(b, op->getLoc(), isNonzero,
-                         "computing a shape divides by zero");
+    // In a branch, the program may never reach the division.
+    if (isa<func::FuncOp>(op->getParentOp()))
+      cf::AssertOp::create(b, op->getLoc(), isNonzero,
+                           "computing a shape divides by zero");
+    else
+      mapping.map(op->getOperand(1),
+                  b.createOrFold<arith::MaxUIOp>(
+                      divisor, b.constant(divisor.getType(), 1)));
   }
   return b.clone(*op, mapping)->getResult(result.getResultNumber());
 }

@@ -14,6 +14,7 @@
 #include "Bufferize/Workspace.h"
 
 #include "Runtime/Program.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -95,7 +96,8 @@ private:
 /// Whether only one instance of `op` runs at a time.
 static bool isSequential(Operation *op) {
   while (isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp,
-             scf::ExecuteRegionOp, memref::AllocaScopeOp>(op->getParentOp()))
+             scf::ExecuteRegionOp, affine::AffineForOp, affine::AffineIfOp,
+             memref::AllocaScopeOp>(op->getParentOp()))
     op = op->getParentOp();
   return isa<func::FuncOp>(op->getParentOp());
 }
