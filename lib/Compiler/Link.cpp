@@ -18,6 +18,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/TargetParser/Host.h"
 
+#include <cstdlib>
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <link.h>
@@ -86,15 +87,23 @@ static FailureOr<SmallVector<std::string>> getLinkerArguments(Location loc) {
   return arguments;
 }
 
+static FailureOr<std::string> findLinker(Location loc) {
+  if (const char *chosen = std::getenv("SLUICE_LINKER"); chosen && *chosen)
+    return Subprocess::find(chosen, "").value_or(chosen);
+  if (std::optional<std::string> lld =
+          Subprocess::find("ld.lld", kLLVMToolsFolder))
+    return *lld;
+  if (std::optional<std::string> ld = Subprocess::find("ld", ""))
+    return *ld;
+  return emitError(loc, "found neither ld.lld nor ld on the PATH");
+}
+
 FailureOr<std::string> mlir::sluice::linkLibrary(ModuleOp module,
                                                  const Target &target) {
   Location loc = module.getLoc();
-  std::optional<std::string> linker =
-      Subprocess::find("ld.lld", kLLVMToolsFolder);
-  if (!linker)
-    linker = Subprocess::find("ld", "");
-  if (!linker)
-    return emitError(loc, "found neither ld.lld nor ld on the PATH");
+  FailureOr<std::string> linker = findLinker(loc);
+  if (failed(linker))
+    return failure();
   FailureOr<SmallVector<std::string>> arguments = getLinkerArguments(loc);
   if (failed(arguments))
     return failure();

@@ -10,6 +10,7 @@
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -93,6 +94,8 @@ static void addTileStage(OpPassManager &pm, const LowerOptions &options,
 /// From kernels and their launches to the LLVM dialect.
 static void addLowerStage(OpPassManager &pm, const Target &target) {
   std::string name = target.name.str();
+  if (target.isGpu())
+    pm.addPass(createGpuKernelOutliningPass());
   pm.addPass(createExpandFp8Pass({name}));
   if (target.isGpu())
     pm.addNestedPass<gpu::GPUModuleOp>(

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Bufferize/Signature.h"
 #include "Lower/Conversion.h"
 #include "Lower/Exports.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -19,6 +20,19 @@ namespace mlir::sluice {
 using namespace mlir;
 using namespace mlir::sluice;
 
+/// Calls are inlined before buffers are planned, so a later one is a kernel's.
+static LogicalResult checkNoCpuKernels(ModuleOp module, const Target &target) {
+  WalkResult walk = module.walk([&](func::CallOp call) -> WalkResult {
+    auto caller = call->getParentOfType<func::FuncOp>();
+    if (!caller || !caller->hasAttr(kShapesAttr))
+      return success();
+    return emitError(call.getLoc())
+           << "this IR has kernels for the CPU, and cannot be compiled for "
+           << target.name;
+  });
+  return failure(walk.wasInterrupted());
+}
+
 static LogicalResult checkTarget(ModuleOp module, const Target &target) {
   auto lowered = module->getAttrOfType<StringAttr>(kTargetAttr);
   if (lowered && lowered != target.name)
@@ -26,7 +40,7 @@ static LogicalResult checkTarget(ModuleOp module, const Target &target) {
            << "this IR has been lowered for the target " << lowered.getValue()
            << ", and cannot be compiled for " << target.name;
   if (target.isGpu())
-    return success();
+    return checkNoCpuKernels(module, target);
 
   WalkResult walk = module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!isa_and_present<gpu::GPUDialect, tile::TileDialect>(op->getDialect()))

@@ -51,8 +51,7 @@ static LogicalResult checkHostOp(Operation *op, const Target &target) {
   if (target.isGpu() && accessesBuffer(op))
     return emitError(op->getLoc())
            << "the host cannot access this buffer, which on " << target.name
-           << " is in device memory: either control flow or a slice depends "
-              "on a tensor's elements, or the IR has been lowered for the CPU";
+           << " is in device memory";
   return success();
 }
 

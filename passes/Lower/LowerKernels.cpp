@@ -204,6 +204,11 @@ private:
         failed(runPipeline(preparation, kernels)))
       return failure();
 
+    // The conversion derives this from the block size, and would repeat it.
+    for (auto kernel : kernels.getOps<gpu::GPUFuncOp>())
+      if (kernel.getKnownBlockSize())
+        kernel->removeAttr(NVVM::NVVMDialect::getMaxntidAttrName());
+
     LLVMTypeConverter converter(&getContext());
     configureGpuToNVVMTypeConverter(converter);
     RewritePatternSet patterns(&getContext());

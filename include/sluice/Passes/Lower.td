@@ -50,8 +50,8 @@ def LowerParallelPass : Pass<"sluice-lower-parallel", "::mlir::ModuleOp"> {
 def LowerKernelsPass : Pass<"sluice-lower-kernels", "::mlir::ModuleOp"> {
   let summary = "Merges all `gpu.module`s and converts them to NVVM";
   let description = [{
-    A launch gains the attribute `sluice.by_value`, which lists the pointer
-    operands whose pointees are the kernel's parameters.
+    A kernel's `llvm.byval` arguments become grid constants, which it must not
+    write. Each launch lists them in the attribute `sluice.by_value`.
   }];
 }
 
