@@ -1,0 +1,32 @@
+//===- mock_cuda.cpp - A libcuda that hands every call to a test ----------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Cuda.h"
+
+#include <array>
+
+extern "C" {
+/// Each argument is widened to a word.
+int (*mockHandler)(const char *function, const uint64_t *arguments);
+}
+
+template <typename... Parameters>
+static int forward(const char *function, Parameters... arguments) {
+  std::array<uint64_t, sizeof...(Parameters)> words{(uint64_t)arguments...};
+  return mockHandler(function, words.data());
+}
+
+// The loader resolves each symbol to a function with the driver's parameters.
+#define DEFINE(name, symbol, ...)                                              \
+  extern "C" void *resolve_##symbol() {                                        \
+    int (*function)(__VA_ARGS__) = [](auto... arguments) {                     \
+      return forward(#symbol, arguments...);                                   \
+    };                                                                         \
+    return reinterpret_cast<void *>(function);                                 \
+  }                                                                            \
+  extern "C" [[gnu::ifunc("resolve_" #symbol)]] int symbol(__VA_ARGS__);
+SLUICE_CUDA_FUNCTIONS(DEFINE)
