@@ -54,7 +54,11 @@ class Problem:
         return lambda i: run((self.a, self.sa, self.weights[i], self.sb), [self.out])
 
 
-def measure(problem: Problem, libraries: dict[str, Path]) -> dict[str, float]:
+# For each rival, its microseconds and those of the default schedule beside it.
+Duels = dict[str, tuple[float, float]]
+
+
+def measure(problem: Problem, libraries: dict[str, Path]) -> Duels:
     candidates = {PEER: problem.cublas()}
     candidates |= {name: problem.sluice(path) for name, path in libraries.items()}
     expected = problem.reference()
@@ -64,17 +68,23 @@ def measure(problem: Problem, libraries: dict[str, Path]) -> dict[str, float]:
         error = float((problem.out.double() - expected).norm() / expected.norm())
         if not error <= MAX_ERROR:
             sys.exit(f"{name} is wrong at {problem.n} x {problem.k}: error {error}")
-    return race(candidates, problem.sets)
+
+    ours, duels = candidates.pop(cases.DEFAULT), {}
+    for name, rival in candidates.items():
+        times = race({name: rival, cases.DEFAULT: ours}, problem.sets)
+        duels[name] = (times[name], times[cases.DEFAULT])
+    return duels
 
 
-def print_table(times: dict[str, dict[str, float]]) -> None:
-    print(f"| microseconds | {' | '.join(times)} | speed against {PEER} |")
+def print_table(times: dict[str, Duels]) -> None:
+    print("Each cell: the rival's microseconds / ours, in a race of the two.")
+    print(f"| rival | {' | '.join(times)} | our speed |")
     print("|---" * (len(times) + 2) + "|")
-    rows = list(times.values())
-    for name in rows[0]:
-        cells = " | ".join(f"{row[name]:.1f}" for row in rows)
-        speed = statistics.geometric_mean(row[PEER] / row[name] for row in rows)
-        print(f"| {name} | {cells} | {speed:.3f} |")
+    for rival in next(iter(times.values())):
+        pairs = [duels[rival] for duels in times.values()]
+        cells = " | ".join(f"{theirs:.0f} / {ours:.0f}" for theirs, ours in pairs)
+        speed = statistics.geometric_mean(theirs / ours for theirs, ours in pairs)
+        print(f"| {rival} | {cells} | {speed:.3f} |")
 
 
 def main() -> None:
@@ -88,7 +98,7 @@ def main() -> None:
     libraries = {
         path.name.split(".")[0]: path for path in sorted(options.folder.glob(pattern))
     }
-    if not libraries:
+    if cases.DEFAULT not in libraries:
         sys.exit(f"no libraries in {options.folder}: run compile.py first")
     if not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU")

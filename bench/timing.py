@@ -16,7 +16,9 @@ def race(candidates: Mapping[str, Candidate], sets: int) -> dict[str, float]:
     """The median microseconds per call of each candidate.
 
     A graph goes through all the input sets, so that none is in the L2 cache when
-    its turn comes. Candidates take turns, so that all meet the same clocks.
+    its turn comes. Candidates take turns, so that all meet the same clocks. Race
+    only two: the card limits its power, so one that follows a slow, cool candidate
+    runs faster than it otherwise would.
     """
     calls = max(sets, MIN_CALLS)
     graphs = {}
@@ -27,9 +29,8 @@ def race(candidates: Mapping[str, Candidate], sets: int) -> dict[str, float]:
                 candidate(call % sets)
 
     samples: dict[str, list[float]] = {name: [] for name in graphs}
-    order = list(graphs)
     for _ in range(ROUNDS):
-        for name in order:
+        for name in graphs:
             start = torch.cuda.Event(enable_timing=True)
             end = torch.cuda.Event(enable_timing=True)
             graphs[name].replay()
@@ -38,5 +39,4 @@ def race(candidates: Mapping[str, Candidate], sets: int) -> dict[str, float]:
             end.record()
             end.synchronize()
             samples[name].append(start.elapsed_time(end) * 1e3 / calls)
-        order.append(order.pop(0))
     return {name: statistics.median(times) for name, times in samples.items()}

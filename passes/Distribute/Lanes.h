@@ -96,7 +96,9 @@ private:
   Int getTileOffset(Value queue, Int slot);
   SmallVector<Value> getElementAddresses(LayoutAttr layout, VectorType tile,
                                          Int offset);
-  void arriveAsWarp(Value barrier);
+  void startCopy(FillOp fill, Int slot, Int part, bool multicast);
+  /// Arrives once for this warp, in each of `workgroups` of the cluster.
+  void arriveAsWarp(Value barrier, int64_t workgroups);
 
   // Products: Wgmma.cpp.
   void distribute(MmaOp mma);

@@ -27,6 +27,17 @@ void moveCopiesToRings(KernelOp kernel);
 /// new loading role.
 void handOverScales(KernelOp kernel, const Target &target);
 
+/// Whether `root` is or holds one of these ops.
+template <typename... OpTs>
+bool holds(Operation *root) {
+  return root
+      ->walk([](Operation *op) {
+        return isa<OpTs...>(op) ? WalkResult::interrupt()
+                                : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 /// The launches of `kernel`.
 inline SmallVector<LaunchOp> getLaunches(KernelOp kernel) {
   SmallVector<LaunchOp> launches;

@@ -40,14 +40,11 @@ static void wrapInLoop(Block &body, Value count) {
 
 static void persist(KernelOp kernel) {
   // Such a kernel shares its work out itself.
-  if (kernel.walk([](gpu::GridDimOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
+  if (holds<gpu::GridDimOp>(kernel))
     return;
   bool hasRoles = !kernel.getOps<RoleOp>().empty();
   if (hasRoles && llvm::any_of(*kernel.getBody(), [](Operation &op) {
-        return !isa<RoleOp>(op) && op.walk([](gpu::BlockIdOp) {
-                                       return WalkResult::interrupt();
-                                     }).wasInterrupted();
+        return !isa<RoleOp>(op) && holds<gpu::BlockIdOp>(&op);
       })) {
     emitRemark(kernel.getLoc(), "grid not made persistent: gpu.block_id is "
                                 "read outside the kernel's roles");
@@ -66,8 +63,9 @@ static void persist(KernelOp kernel) {
     KernelBuilder b(launch.getLoc(), launch);
     Int workgroups = b.wrap(launch.getWorkgroups());
     launch.getInputsMutable().append(Value(workgroups));
-    launch.getWorkgroupsMutable().assign(
-        workgroups.min(ProcessorCountOp::create(b).getCount()));
+    int64_t cluster = kernel.getClusterSize();
+    Int processors = b.wrap(ProcessorCountOp::create(b)) / cluster * cluster;
+    launch.getWorkgroupsMutable().assign(workgroups.min(processors));
   }
 }
 

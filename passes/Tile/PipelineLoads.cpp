@@ -48,7 +48,8 @@ static SmallVector<FillOp> moveToRing(WaitOp wait, int64_t slots) {
     auto copy = source.get().getDefiningOp<CopyOp>();
     b.setInsertionPoint(copy);
     fills.push_back(FillOp::create(b, copy.getLoc(), queue, copy.getSource(),
-                                   copy.getRow(), copy.getColumn()));
+                                   copy.getRow(), copy.getColumn(),
+                                   copy.getMulticast()));
     source.set(queue);
     copy.erase();
   }
@@ -76,8 +77,9 @@ static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
   Slice slice(loop.getRegion(), memory);
   for (Value source : wait.getSources()) {
     auto copy = source.getDefiningOp<CopyOp>();
-    if (failed(slice.addValue(copy.getRow())) ||
-        failed(slice.addValue(copy.getColumn()))) {
+    if (llvm::any_of(copy->getOperands(), [&](Value operand) {
+          return failed(slice.addValue(operand));
+        })) {
       emitRemark(copy.getLoc(), "copy not pipelined: its position depends on ")
           << slice.getObstacle()->getName() << ", which cannot run early";
       return failure();

@@ -46,9 +46,7 @@ static FailureOr<Slice> sliceLoads(KernelOp kernel,
 }
 
 static void specialize(KernelOp kernel) {
-  bool loads = false;
-  kernel.walk([&](Operation *op) { loads |= isa<CopyOp, FillOp>(op); });
-  if (!loads || !kernel.getOps<RoleOp>().empty())
+  if (!holds<CopyOp, FillOp>(kernel) || holds<RoleOp>(kernel))
     return;
   if (kernel.getWarps() == kMaxWarps) {
     emitRemark(kernel.getLoc(), "warps not specialised: no warp is to spare");

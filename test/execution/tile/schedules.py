@@ -12,7 +12,13 @@ import numpy as np
 
 from support import harness, oracles
 
-PASSES = ["persist-grid", "pipeline-loads", "specialize-warps", "hoist-scales"]
+PASSES = [
+    "share-loads",
+    "persist-grid",
+    "pipeline-loads",
+    "specialize-warps",
+    "hoist-scales",
+]
 FLAGS = [f"--sluice-{name}" for name in PASSES]
 OUTLINE = ["--sluice-bufferize", "--canonicalize", "--cse", "--sluice-outline-tiles"]
 NOTHING_MORE = "--disable=" + ",".join(PASSES)
@@ -64,7 +70,7 @@ def schedules():
         yield [], [f"--disable={name}"]
     for flag in FLAGS:
         yield [*OUTLINE, flag], [NOTHING_MORE]
-    for count in (0, 2, 3, 4):
+    for count in (0, 2, 3, 4, 5):
         yield [*OUTLINE, *FLAGS[:count]], [NOTHING_MORE]
     yield [*OUTLINE, *reversed(FLAGS)], []
     yield [*OUTLINE, "--sluice-pipeline-loads=slots=2", "--canonicalize"], []
