@@ -13,6 +13,7 @@
 #include "Compiler/Source.h"
 #include "Compiler/Tool.h"
 #include "Library.h"
+#include "Lower/Exports.h"
 #include "Safetensors.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "sluice/Compiler/Emit.h"
@@ -152,9 +153,13 @@ LogicalResult Runner::compileSource() {
   auto emitError = [&] {
     return mlir::emitError(UnknownLoc::get(module.getContext()));
   };
-  if (!options.target.empty() && !lookupTarget(options.target, emitError))
+  StringRef name = options.target;
+  if (auto lowered = module->getAttrOfType<StringAttr>(kTargetAttr);
+      lowered && name.empty())
+    name = lowered;
+  if (!name.empty() && !lookupTarget(name, emitError))
     return failure();
-  if (failed(report(chooseTarget(options.target))))
+  if (failed(report(chooseTarget(name))))
     return failure();
 
   OwningOpRef<ModuleOp> original = options.check ? module.clone() : nullptr;

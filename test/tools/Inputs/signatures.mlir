@@ -1,6 +1,7 @@
 func.func @pair(%a: tensor<?x3xf32> {sluice.name = "a"}, %b: tensor<?x3xf32>)
     -> tensor<?x3xf32> {
-  %difference = arith.subf %a, %b : tensor<?x3xf32>
+  %difference = linalg.sub ins(%a, %b : tensor<?x3xf32>, tensor<?x3xf32>)
+      outs(%a : tensor<?x3xf32>) -> tensor<?x3xf32>
   return %difference : tensor<?x3xf32>
 }
 
