@@ -1,6 +1,7 @@
 sluice_add_component(SluiceRaise
   Contraction.cpp
   DeadOps.cpp
+  FoldResults.cpp
   Formula.cpp
   Index.cpp
   IndexFolding.cpp

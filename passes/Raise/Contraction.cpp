@@ -37,6 +37,9 @@ struct Side {
   llvm::SmallBitVector rowLoops;
 };
 
+/// Factors, each with the operand of the product that it came from.
+using OperandFactors = SmallVector<std::pair<Factor, unsigned>, 0>;
+
 /// Loops are numbered with those of the result first, in its order, and then
 /// the reductions.
 class ContractionMatcher {
@@ -50,6 +53,7 @@ public:
 
 private:
   std::optional<std::array<Term, 2>> matchProduct(const Reduction &reduction);
+  std::optional<OperandFactors> findFactors(ArrayRef<Term> operands);
   std::optional<std::array<Side, 2>> findSides(ArrayRef<Term> operands);
   LogicalResult checkIsAvailable(const Factor &factor);
   LogicalResult assignScales(ArrayRef<std::pair<Factor, unsigned>> scales,
@@ -59,6 +63,7 @@ private:
                                         ArrayRef<unsigned> reductions);
 
   llvm::SmallBitVector getParallelLoops(const Factor &factor) const;
+  std::pair<unsigned, unsigned> countFinestLoops(const Origin &origin) const;
   std::tuple<unsigned, bool, bool, unsigned>
   rankAsValues(const Factor &factor) const;
   Index getRow(const Side &side) const;
@@ -79,18 +84,23 @@ private:
 
 } // namespace
 
-/// The digits that a factor depends on.
-static SmallVector<Digit> getDigits(const Factor &factor) {
-  return factor.getEarliest().getDigits();
-}
-
 llvm::SmallBitVector
 ContractionMatcher::getParallelLoops(const Factor &factor) const {
   llvm::SmallBitVector loops(numParallel);
-  for (const Digit &digit : getDigits(factor))
+  for (const Digit &digit : factor.getEarliest().getDigits())
     if (digit.variable < numParallel)
       loops.set(digit.variable);
   return loops;
+}
+
+/// Along how many reduction and parallel loops a number changes at every step.
+std::pair<unsigned, unsigned>
+ContractionMatcher::countFinestLoops(const Origin &origin) const {
+  unsigned reductions = 0, rows = 0;
+  for (const Digit &digit : origin.getEarliest().getDigits())
+    if (digit.stride == 1)
+      ++(digit.variable < numParallel ? rows : reductions);
+  return {reductions, rows};
 }
 
 /// Values differ from scales in that they change at every step along K.
@@ -99,10 +109,7 @@ ContractionMatcher::rankAsValues(const Factor &factor) const {
   bool isNarrowFactor = llvm::any_of(
       factor.elements, [](const Term &t) { return isNarrow(t.getType()); });
   bool isConstant = matchConstant(factor).has_value();
-  unsigned finestReductions = 0, finestRows = 0;
-  for (const Digit &digit : getDigits(factor))
-    if (digit.stride == 1)
-      ++(digit.variable < numParallel ? finestRows : finestReductions);
+  auto [finestReductions, finestRows] = countFinestLoops(factor);
   return std::tuple(factor.isDivisor ? 0 : 1 + finestReductions, isNarrowFactor,
                     !isConstant, finestRows);
 }
@@ -144,23 +151,44 @@ LogicalResult ContractionMatcher::checkIsAvailable(const Factor &factor) {
                  factor.term.getOp()->getName());
 }
 
-std::optional<std::array<Side, 2>>
-ContractionMatcher::findSides(ArrayRef<Term> operands) {
-  // Each factor, with the operand of the product that it came from.
-  SmallVector<std::pair<Factor, unsigned>, 0> factors;
-  auto shouldSplit = [&](const Origin &origin) {
-    return origin.elements.empty() ||
+std::optional<OperandFactors>
+ContractionMatcher::findFactors(ArrayRef<Term> operands) {
+  auto isDequantized = [&](const Origin &origin) {
+    return !origin.elements.empty() &&
            raiser.isDequantized(origin.elements.back().value);
   };
-  for (auto [number, operand] : llvm::enumerate(operands))
+  auto variesPerElement = [&](const Origin &origin) {
+    auto [reductions, rows] = countFinestLoops(origin);
+    return reductions > 0 && rows > 0;
+  };
+  OperandFactors factors;
+  for (auto [number, operand] : llvm::enumerate(operands)) {
+    // Other products are best left whole: they are activations, or scales that
+    // are already at hand. But scales may be multiplied after being spread.
+    bool isInDequantization = false;
+    auto shouldSplit = [&](const Origin &origin) {
+      isInDequantization |= isDequantized(origin);
+      return origin.elements.empty() || isDequantized(origin) ||
+             (isInDequantization && variesPerElement(origin));
+    };
     for (Factor &factor : factorize(tracer, operand, shouldSplit))
       factors.emplace_back(std::move(factor), number);
+  }
   if (tracer.isExhausted())
     return decline("M2", "tracing its operands takes more than {0} steps",
                    Tracer::kDefaultSteps);
   for (const Factor &factor : llvm::make_first_range(factors))
     if (failed(checkIsAvailable(factor)))
       return std::nullopt;
+  return factors;
+}
+
+std::optional<std::array<Side, 2>>
+ContractionMatcher::findSides(ArrayRef<Term> operands) {
+  std::optional<OperandFactors> found = findFactors(operands);
+  if (!found)
+    return std::nullopt;
+  OperandFactors &factors = *found;
 
   // The values are the two best ranked factors that have no rows in common.
   auto ranksLower = [&](const auto &a, const auto &b) {

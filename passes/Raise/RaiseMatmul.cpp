@@ -94,38 +94,3 @@ void raising::raiseScaledMatmul(Raiser &raiser, Operation *op) {
     });
   raiser.replace(result, b.castTo(product, result.getType()));
 }
-
-/// Whether the op that reads a tensor's elements is the only one that does.
-static bool hasOneReader(const Term &element) {
-  return llvm::count_if(element.value.getUses(), [](OpOperand &use) {
-           return !usesOnlyShape(use);
-         }) == 1;
-}
-
-void raising::foldResultRounding(Raiser &raiser, Operation *op) {
-  // Only reshapes come between a product and its rounding, so this is plenty.
-  constexpr unsigned kMaxSteps = 64;
-  ShapeFacts &facts = raiser.getFacts();
-  if (op->getNumResults() != 1 || !isa<linalg::LinalgOp, arith::TruncFOp>(op))
-    return;
-  Value result = op->getResult(0);
-  Type type = getElementTypeOrSelf(result);
-  if (!isa<BFloat16Type, Float16Type>(type) || !isPlainTensor(facts, result))
-    return;
-  Tracer tracer(facts, kMaxSteps);
-  Origin origin = tracer.follow(tracer.getElement(result));
-  auto matmul = origin.getOp<ScaledMatmulOp>();
-  auto isOnlyRounded = [](const Term &element) {
-    return element.getType().isF32() && hasOneReader(element);
-  };
-  if (!matmul ||
-      !llvm::all_of(llvm::drop_begin(origin.elements), isOnlyRounded) ||
-      classifyView(facts, origin.term, facts.getShape(result)) >
-          ViewKind::Transpose)
-    return;
-
-  Value rounded = raiser.after(matmul).clone(*matmul)->getResult(0);
-  rounded.setType(cast<TensorType>(rounded.getType()).clone(type));
-  raiser.replace(result, raiser.after(op).viewLike(
-                             {rounded, origin.term.position}, result));
-}

@@ -24,7 +24,10 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::raising;
 
-static void raiseFunction(Region &body) {
+using RaisePattern = void (*)(Raiser &, Operation *);
+
+/// Offers each op to each pattern once. Returns whether any matched.
+static bool applyPatterns(Region &body, ArrayRef<RaisePattern> patterns) {
   SmallVector<Operation *> ops;
   body.walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
@@ -38,11 +41,16 @@ static void raiseFunction(Region &body) {
   Raiser raiser(body);
   for (Operation *op : ops) {
     raiser.visit(op);
-    for (auto *pattern : {raiseQuantize, forwardUnpaddedValues,
-                          raiseScaledMatmul, foldResultRounding})
+    for (RaisePattern pattern : patterns)
       pattern(raiser, op);
   }
-  raiser.finish();
+  return raiser.finish();
+}
+
+static void raiseFunction(Region &body) {
+  // Folding a rounding counts uses, so it waits until the dead ones are gone.
+  if (applyPatterns(body, {raiseQuantize, raiseScaledMatmul, forwardResult}))
+    applyPatterns(body, {foldResultRounding});
 }
 
 namespace {

@@ -180,19 +180,3 @@ void raising::raiseQuantize(Raiser &raiser, Operation *op) {
   for (const ScaleCopy &copy : copies)
     replaceScaleCopy(raiser, copy, quantize.getScales());
 }
-
-void raising::forwardUnpaddedValues(Raiser &raiser, Operation *op) {
-  // Only reshapes come between the padding and the slice, so this is plenty.
-  constexpr unsigned kMaxSteps = 64;
-  ShapeFacts &facts = raiser.getFacts();
-  auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
-  if (!slice || !isNarrow(slice.getType().getElementType()) ||
-      !isPlainTensor(facts, slice))
-    return;
-  Tracer tracer(facts, kMaxSteps);
-  Origin origin = tracer.follow(tracer.getElement(slice));
-  if (origin.is<QuantizeOp>() &&
-      classifyView(facts, origin.term, facts.getShape(slice)) ==
-          ViewKind::Reshape)
-    raiser.replace(slice, raiser.after(op).viewLike(origin.term, slice));
-}

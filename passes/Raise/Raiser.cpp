@@ -91,9 +91,9 @@ void Raiser::notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) {
   maybeDead.insert(op);
 }
 
-void Raiser::finish() {
+bool Raiser::finish() {
   if (maybeDead.empty())
-    return;
+    return false;
   for (auto [op, condition] : decided) {
     if (isa<arith::SelectOp>(op)) {
       op->getResult(0).replaceAllUsesWith(op->getOperand(condition ? 1 : 2));
@@ -104,4 +104,5 @@ void Raiser::finish() {
     }
   }
   eraseDeadOps(rewriter, body, maybeDead);
+  return true;
 }

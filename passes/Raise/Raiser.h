@@ -36,8 +36,8 @@ public:
   /// the replacement may make some of them.
   void replace(Value tensor, Value replacement);
 
-  /// If anything was replaced, erases what that has made dead.
-  void finish();
+  /// Erases what has become dead. Returns whether anything was replaced.
+  bool finish();
 
 private:
   void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override;
@@ -107,10 +107,11 @@ private:
 
 /// A cast to 8 bits of a tensor over its blocks' largest magnitudes.
 void raiseQuantize(Raiser &raiser, Operation *op);
-/// A slice that takes the padding off quantised values again.
-void forwardUnpaddedValues(Raiser &raiser, Operation *op);
+
 /// A contraction of two operands, each perhaps dequantised.
 void raiseScaledMatmul(Raiser &raiser, Operation *op);
+/// A slice or a transposition that leaves a raised op's result as it was.
+void forwardResult(Raiser &raiser, Operation *op);
 /// A rounding to 16 bits that is the only use of a product.
 void foldResultRounding(Raiser &raiser, Operation *op);
 

@@ -63,6 +63,7 @@ OPERANDS = {
     "scaling_extf_on_tensors": lambda x, w, s: x @ (w * s[:, None]).T,
     "int8_over_bf16_scales": lambda x, w, s: weight_only(x, w, 1 / s),
     "several_scales": lambda x, w, s, rows, g: weight_only(x, w, s) * rows * g / 2,
+    "outer_product": lambda x, w, rows, cols: weight_only(x, w, np.outer(rows, cols)),
     "constants": lambda s: np.full((2, 3), 128 * s[0, 0] + 64 * s[0, 1]),
     "wide_product": lambda g, u, w, s: weight_only(
         (g * u).astype(DTYPES["bf16"]), w, s

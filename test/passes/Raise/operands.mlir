@@ -347,6 +347,45 @@ func.func @several_scales(
   return %c : tensor<4x32xf32>
 }
 
+// The scales are multiplied after they are spread.
+// CHECK-LABEL: @outer_product(
+// CHECK-NOT: tensor<32x64xf32>
+// CHECK: sluice.scaled_matmul %arg0, %arg1 scale(%{{.*}}) block [16, 16]
+func.func @outer_product(
+    %x: tensor<4x64xbf16>, %w: tensor<32x64xf8E4M3FN>, %rows: tensor<2xf32>, %cols: tensor<4xf32>)
+    -> tensor<4x32xf32> {
+  %init = tensor.empty() : tensor<32x64xf32>
+  %s = linalg.generic {
+      indexing_maps = [affine_map<(n, k) -> (n floordiv 16)>,
+                       affine_map<(n, k) -> (k floordiv 16)>,
+                       affine_map<(n, k) -> (n, k)>],
+      iterator_types = ["parallel", "parallel"]}
+      ins(%rows, %cols : tensor<2xf32>, tensor<4xf32>)
+      outs(%init : tensor<32x64xf32>) {
+  ^bb0(%rowse: f32, %colse: f32, %acc: f32):
+    %p = arith.mulf %rowse, %colse : f32
+    linalg.yield %p : f32
+  } -> tensor<32x64xf32>
+  %b_init = tensor.empty() : tensor<32x64xf32>
+  %b = linalg.generic {
+      indexing_maps = [affine_map<(n, k) -> (n, k)>,
+                       affine_map<(n, k) -> (n, k)>,
+                       affine_map<(n, k) -> (n, k)>],
+      iterator_types = ["parallel", "parallel"]}
+      ins(%w, %s : tensor<32x64xf8E4M3FN>, tensor<32x64xf32>)
+      outs(%b_init : tensor<32x64xf32>) {
+  ^bb0(%we: f8E4M3FN, %se: f32, %acc: f32):
+    %wide = arith.extf %we : f8E4M3FN to f32
+    %real = arith.mulf %wide, %se : f32
+    linalg.yield %real : f32
+  } -> tensor<32x64xf32>
+  %zero = arith.constant dense<0.0> : tensor<4x32xf32>
+  %c = linalg.contract indexing_maps = [#mk, #nk, #mn]
+      ins(%x, %b : tensor<4x64xbf16>, tensor<32x64xf32>)
+      outs(%zero : tensor<4x32xf32>) -> tensor<4x32xf32>
+  return %c : tensor<4x32xf32>
+}
+
 // CHECK-LABEL: @constants(
 // CHECK: sluice.scaled_matmul %{{.*}}, %{{.*}} scale(%arg0) block [-1, 128]
 func.func @constants(%s: tensor<1x2xf32>) -> tensor<2x3xf32> {
