@@ -24,7 +24,7 @@ batch = Batch()
 def multiply(lhs, rhs, result, dynamic):
     """A side is (values, scales, block). `dynamic` names sizes: "mk", say."""
     sides, types = [], []
-    for (values, scales, block), names in zip((lhs, rhs), ("mk", "nk")):
+    for (values, scales, block), names in zip((lhs, rhs), ("mk", "nk"), strict=True):
         dims = [dim for dim, name in enumerate(names) if name in dynamic]
         operands = [batch.argument(values, dims)]
         sides.append(f"{operands[0]}")

@@ -9,7 +9,10 @@ from support.harness import DTYPES, run
 
 
 def refuse(source, shapes, elements, message):
-    inputs = [np.ones(shape, DTYPES[name]) for shape, name in zip(shapes, elements)]
+    inputs = [
+        np.ones(shape, DTYPES[name])
+        for shape, name in zip(shapes, elements, strict=True)
+    ]
     stderr = run(source, inputs, sys.argv[1], status=1).stderr
     assert message in stderr, stderr
 

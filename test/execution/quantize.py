@@ -28,7 +28,7 @@ def case(x, block, value=E4M3, scale="f32", min_amax=None, dynamic=(), constant=
     floor = f"{{min_amax = {min_amax}}}" if min_amax else ""
     op = f"sluice.quantize {input} block {block} {floor}"
     op += f" : ({input.type}) -> ({', '.join(types)})"
-    for result, array in zip(batch.add(op, *types), expected):
+    for result, array in zip(batch.add(op, *types), expected, strict=True):
         batch.expect(
             f"{result} of {op}",
             result,
