@@ -80,7 +80,7 @@ static LogicalResult writeWithHeader(ModuleOp module, StringRef path,
   if (previous)
     (void)writeBytes(module, headerPath, *previous);
   else
-    (void)fs::remove(headerPath);
+    std::ignore = fs::remove(headerPath);
   return failure();
 }
 

@@ -38,14 +38,16 @@ static void specializeForThisCpu(llvm::Module &module, StringRef features) {
 
 static FailureOr<std::string> compileObject(ModuleOp module,
                                             const Target &target) {
+  BackendOptions options{llvm::sys::getProcessTriple(), "generic", "",
+                         llvm::CodeGenFileType::ObjectFile};
   // The host code of a GPU library only launches, and should run anywhere.
-  BackendOptions options{
-      llvm::sys::getProcessTriple(), "generic",
-      target.isGpu() ? "" : ::sluice::runtime::sluiceCpuFeatures(),
-      llvm::CodeGenFileType::ObjectFile};
+  if (target.isGpu()) {
+    options.level = llvm::CodeGenOptLevel::Less;
+    return generateCode(module, options);
+  }
+  options.features = ::sluice::runtime::sluiceCpuFeatures();
   return generateCode(module, options, [&](llvm::Module &translated) {
-    if (!target.isGpu())
-      specializeForThisCpu(translated, options.features);
+    specializeForThisCpu(translated, options.features);
   });
 }
 
@@ -56,8 +58,10 @@ static FailureOr<std::string> findLoadedLibrary(Location loc,
   void *handle = dlopen(soname.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   link_map *map = nullptr;
   SmallString<128> path;
-  bool isFound = handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 &&
-                 !llvm::sys::fs::real_path(map->l_name, path);
+  bool isFound =
+      handle &&
+      dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void *>(&map)) == 0 &&
+      !llvm::sys::fs::real_path(map->l_name, path);
   if (handle)
     dlclose(handle);
   if (!isFound)

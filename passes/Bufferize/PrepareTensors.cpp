@@ -24,7 +24,7 @@ static LogicalResult expandReshape(tensor::ReshapeOp op,
                                    PatternRewriter &rewriter) {
   auto from = dyn_cast<RankedTensorType>(op.getSource().getType());
   auto to = dyn_cast<RankedTensorType>(op.getType());
-  if (!from || !to || from.getRank() == 0 || to.getRank() == 0)
+  if (!from || !to)
     return failure();
   auto wholeRank = [](RankedTensorType type) {
     return SmallVector<ReassociationIndices>{
@@ -33,13 +33,19 @@ static LogicalResult expandReshape(tensor::ReshapeOp op,
 
   Location loc = op.getLoc();
   Value flat = op.getSource();
-  if (from.getRank() > 1)
+  ArrayRef<ReassociationIndices> noGroups;
+  if (from.getRank() == 0)
+    flat = tensor::ExpandShapeOp::create(rewriter, loc, from.clone({1}), flat,
+                                         noGroups);
+  else if (from.getRank() > 1)
     flat =
         tensor::CollapseShapeOp::create(rewriter, loc, flat, wholeRank(from));
   int64_t length =
       to.hasStaticShape() ? to.getNumElements() : ShapedType::kDynamic;
   flat = rewriter.createOrFold<tensor::CastOp>(loc, to.clone(length), flat);
-  if (to.getRank() == 1) {
+  if (to.getRank() == 0)
+    flat = tensor::CollapseShapeOp::create(rewriter, loc, to, flat, noGroups);
+  if (to.getRank() <= 1) {
     rewriter.replaceOp(op, flat);
     return success();
   }
@@ -58,6 +64,16 @@ static LogicalResult expandReshape(tensor::ReshapeOp op,
   }
   rewriter.replaceOpWithNewOp<tensor::ExpandShapeOp>(op, to, flat,
                                                      wholeRank(to), sizes);
+  return success();
+}
+
+static LogicalResult expandBitcast(tensor::BitcastOp op,
+                                   PatternRewriter &rewriter) {
+  if (!op.getType().getElementType().isSignlessIntOrFloat() ||
+      !op.getSource().getType().getElementType().isSignlessIntOrFloat())
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(),
+                                                op.getSource());
   return success();
 }
 
@@ -152,7 +168,7 @@ static void carryInPlace(MutableArrayRef<OpOperand> yielded,
 
 LogicalResult mlir::sluice::prepareTensors(func::FuncOp function) {
   RewritePatternSet patterns(function.getContext());
-  patterns.add(expandReshape).add(expandSoftmax);
+  patterns.add(expandReshape).add(expandBitcast).add(expandSoftmax);
   patterns.add(expandPack).add(expandUnpack);
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   if (failed(applyPatternsGreedily(function, std::move(patterns))))

@@ -180,5 +180,14 @@ Value ShapeSlice::computeSize(Value buffer, int64_t dimension) {
         return either(op.getCondition(), op.thenYield().getOperand(index),
                       op.elseYield().getOperand(index));
       })
+      .Case<scf::IndexSwitchOp, scf::ExecuteRegionOp>([&](Operation *op) {
+        SmallVector<Value> choices;
+        for (Region &region : op->getRegions())
+          for (auto yield : region.getOps<scf::YieldOp>())
+            choices.push_back(
+                getSize(yield.getOperand(result.getResultNumber()), dimension));
+        return !choices.empty() && llvm::all_equal(choices) ? choices.front()
+                                                            : Value();
+      })
       .Default([](Operation *) { return Value(); });
 }

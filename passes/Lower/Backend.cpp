@@ -54,7 +54,7 @@ createMachine(Location loc, const BackendOptions &options) {
   }
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, options.cpu, options.features, llvm::TargetOptions(),
-      llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Aggressive));
+      llvm::Reloc::PIC_, std::nullopt, options.level));
 }
 
 /// LLVM's own handler would end the process.
@@ -72,8 +72,11 @@ static llvm::Error optimize(llvm::Module &module,
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   LLVMPassBuilderOptionsSetLoopVectorization(options, true);
   LLVMPassBuilderOptionsSetSLPVectorization(options, true);
+  std::string pipeline =
+      "default<O" + std::to_string(static_cast<int>(machine.getOptLevel())) +
+      ">";
   LLVMErrorRef error =
-      LLVMRunPasses(llvm::wrap(&module), "default<O3>",
+      LLVMRunPasses(llvm::wrap(&module), pipeline.c_str(),
                     reinterpret_cast<LLVMTargetMachineRef>(&machine), options);
   LLVMDisposePassBuilderOptions(options);
   return llvm::unwrap(error);

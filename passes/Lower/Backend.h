@@ -22,12 +22,13 @@ struct BackendOptions {
   std::string cpu;
   std::string features;
   llvm::CodeGenFileType fileType;
+  llvm::CodeGenOptLevel level = llvm::CodeGenOptLevel::Aggressive;
 };
 
 /// Adds what `generateCode` needs of a context.
 void registerTranslations(DialectRegistry &registry);
 
-/// Translates `module`, lets `adjust` change it, optimises it at O3 and returns
+/// Translates `module`, lets `adjust` change it, optimises it and returns
 /// an object file or assembly.
 FailureOr<std::string>
 generateCode(Operation *module, const BackendOptions &options,

@@ -41,6 +41,15 @@ static LogicalResult expandLog10(math::Log10Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+static LogicalResult expandIsInf(math::IsInfOp op, PatternRewriter &rewriter) {
+  KernelBuilder b(op.getLoc(), rewriter);
+  Value magnitude = math::AbsFOp::create(b, op.getOperand());
+  rewriter.replaceOpWithNewOp<arith::CmpFOp>(
+      op, arith::CmpFPredicate::OEQ, magnitude,
+      b.real(magnitude.getType(), INFINITY));
+  return success();
+}
+
 static LogicalResult expandIntegerPower(math::FPowIOp op,
                                         PatternRewriter &rewriter) {
   Value exponent =
@@ -176,6 +185,7 @@ struct ExpandOpsPass : sluice::impl::ExpandOpsPassBase<ExpandOpsPass> {
       addGpuMathPatterns(patterns);
     else
       addCpuMathPatterns(patterns);
+    patterns.add(expandIsInf);
     math::populateExpansionPatterns(patterns, {"clampf"});
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     affine::populateAffineExpandIndexOpsPatterns(patterns);

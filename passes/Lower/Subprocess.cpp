@@ -22,7 +22,7 @@ static std::optional<std::string> readBytes(StringRef path) {
 
 Subprocess::~Subprocess() {
   if (!folder.empty())
-    (void)llvm::sys::fs::remove_directories(folder);
+    std::ignore = llvm::sys::fs::remove_directories(folder);
 }
 
 std::optional<std::string> Subprocess::find(StringRef name,

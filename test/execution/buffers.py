@@ -73,3 +73,12 @@ check(
 check("strided", [a, b], a[:, 1::2] @ b[1:, :2].T)
 check("scalars", [x + 5, np.array(3, DTYPES["bf16"]), 2], 3 * (x[2] + 5), 5, False)
 check("on_memrefs", [x], x * x)
+long = draw(100_000)
+check("shift", [long], 2 * np.concatenate([long[:1], long[:-1]]))
+check("switch", [x, 1], 2 * x)
+check("switch", [x, 2], x)
+check("element", [np.float32([[-np.inf]])], np.int32(-(1 << 23)), True)
+
+check("grow", [x, 0], x)
+failed = run(Path(library), [x, np.array(2)], target, ["--entry=grow"], status=1)
+assert "a tensor that a loop carries changes its shape" in failed.stderr

@@ -171,6 +171,48 @@ func.func @scalars(%x: !row, %scale: bf16, %at: index) -> (f32, index, i1) {
   return %product, %length, %isFirst : f32, index, i1
 }
 
+// The slice overlaps the place that it is written to.
+func.func @shift(%x: !row) -> !row {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : !row
+  %rest = arith.subi %n, %c1 : index
+  %twice = arith.addf %x, %x : !row
+  %head = tensor.extract_slice %twice[0] [%rest] [1] : !row to !row
+  %shifted = tensor.insert_slice %head into %twice[1] [%rest] [1] : !row into !row
+  return %shifted : !row
+}
+
+func.func @switch(%x: !row, %case: index) -> !row {
+  %r = scf.index_switch %case -> !row
+  case 1 {
+    %twice = arith.addf %x, %x : !row
+    scf.yield %twice : !row
+  }
+  default {
+    scf.yield %x : !row
+  }
+  return %r : !row
+}
+
+func.func @grow(%x: !row, %n: index) -> !row {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%t = %x) -> !row {
+    %longer = tensor.concat dim(0) %t, %x : (!row, !row) -> !row
+    scf.yield %longer : !row
+  }
+  return %r : !row
+}
+
+func.func @element(%x: tensor<1x1xf32>) -> (tensor<i32>, tensor<i1>) {
+  %noSizes = tensor.empty() : tensor<0xindex>
+  %one = tensor.reshape %x(%noSizes) : (tensor<1x1xf32>, tensor<0xindex>) -> tensor<f32>
+  %bits = tensor.bitcast %one : tensor<f32> to tensor<i32>
+  %infinite = math.isinf %one : tensor<f32>
+  return %bits, %infinite : tensor<i32>, tensor<i1>
+}
+
 func.func @on_memrefs(%x: memref<?xf32, strided<[?], offset: ?>>) -> memref<?xf32> {
   %c0 = arith.constant 0 : index
   %n = memref.dim %x, %c0 : memref<?xf32, strided<[?], offset: ?>>
