@@ -16,7 +16,7 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::raising;
 
 /// Only a few views come between a raised op and what folds into it.
-static constexpr unsigned kMaxSteps = 64;
+static constexpr unsigned kMaxViewSteps = 64;
 
 void raising::forwardResult(Raiser &raiser, Operation *op) {
   ShapeFacts &facts = raiser.getFacts();
@@ -24,7 +24,7 @@ void raising::forwardResult(Raiser &raiser, Operation *op) {
       op->getNumResults() != 1 || !isPlainTensor(facts, op->getResult(0)))
     return;
   Value result = op->getResult(0);
-  Tracer tracer(facts, kMaxSteps);
+  Tracer tracer(facts, kMaxViewSteps);
   Origin origin = tracer.follow(tracer.getElement(result));
   if (origin.is<QuantizeOp, ScaledMatmulOp>() &&
       origin.term.getType() == getElementTypeOrSelf(result) &&
@@ -49,7 +49,7 @@ void raising::foldResultRounding(Raiser &raiser, Operation *op) {
   Type type = getElementTypeOrSelf(result);
   if (!isa<BFloat16Type, Float16Type>(type) || !isPlainTensor(facts, result))
     return;
-  Tracer tracer(facts, kMaxSteps);
+  Tracer tracer(facts, kMaxViewSteps);
   Origin origin = tracer.follow(tracer.getElement(result));
   auto matmul = origin.getOp<ScaledMatmulOp>();
   auto isOnlyRounded = [](const Term &element) {

@@ -23,7 +23,7 @@ using namespace mlir::sluice::raising;
 
 /// Visiting in program order answers most queries from the tables. This bounds
 /// the recursion of the others.
-static constexpr unsigned kMaxDepth = 64;
+static constexpr unsigned kMaxQueryDepth = 64;
 
 /// Calls `callback` with each loop and each operand size that must equal it.
 static void forEachLoopSize(ShapeFacts &facts, linalg::LinalgOp op,
@@ -217,7 +217,7 @@ Shape ShapeFacts::getShape(Value tensor) {
       std::optional<Size> inferred;
       if (ShapedType::isStatic(size))
         inferred = size;
-      else if (depth < kMaxDepth)
+      else if (depth < kMaxQueryDepth)
         inferred = inferSize(tensor, static_cast<int64_t>(dim));
       shape[dim] = inferred && !inferred->hasOverflowed()
                        ? *inferred
@@ -268,7 +268,7 @@ std::optional<Size> ShapeFacts::inferValue(Value integer) {
 }
 
 std::optional<Size> ShapeFacts::getValue(Value integer) {
-  if (!integer.getType().isIntOrIndex() || depth >= kMaxDepth)
+  if (!integer.getType().isIntOrIndex() || depth >= kMaxQueryDepth)
     return std::nullopt;
   if (!values.contains(integer)) {
     llvm::SaveAndRestore nested(depth, depth + 1);

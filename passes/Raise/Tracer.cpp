@@ -20,7 +20,7 @@ using namespace mlir;
 using namespace mlir::sluice::raising;
 
 /// How deeply index computations may nest.
-static constexpr unsigned kMaxDepth = 64;
+static constexpr unsigned kMaxIndexDepth = 64;
 
 /// The op whose body holds a scalar term, if the term has its loop indices.
 static linalg::LinalgOp getEnclosingOp(const Term &scalar) {
@@ -331,7 +331,7 @@ std::optional<Index> Tracer::evaluateOp(const Term &term) {
 
 std::optional<Index> Tracer::evaluate(const Term &term) {
   llvm::SaveAndRestore nested(depth, depth + 1);
-  if (depth > kMaxDepth || isExhausted())
+  if (depth > kMaxIndexDepth || isExhausted())
     return std::nullopt;
   Term origin = follow(term).term;
   // Following drops sign extensions, which make -1 of a true `i1`.
