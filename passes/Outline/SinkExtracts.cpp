@@ -55,8 +55,9 @@ public:
           slice.insert(operand.getDefiningOp());
     };
     addProducers(values);
-    for (size_t i = 0; i < slice.size(); ++i)
-      addProducers(slice[i]->getOperands());
+    size_t visited = 0;
+    while (visited < slice.size())
+      addProducers(slice[visited++]->getOperands());
     IRMapping mapping;
     for (Operation *op : topologicalSort(slice))
       b.clone(*op, mapping);
