@@ -35,7 +35,7 @@ class MatmulBuilder {
 public:
   MatmulBuilder(KernelBuilder &b, const Matmul &matmul, const MatmulTile &tile,
                 ScaledMatmulOp::Adaptor operands)
-      : b(b), matmul(matmul), tile(tile), operands(std::move(operands)),
+      : b(b), matmul(matmul), tile(tile), operands(operands),
         productColumns(getProductColumns(matmul, tile)),
         stripColumns(matmul.rhsScaling.blockRows > 1 &&
                              matmul.rhsScaling.changesAlongDepth()

@@ -6,7 +6,6 @@
 from pathlib import Path
 
 import numpy as np
-
 from support import harness
 
 program = Path(__file__).parent / "Inputs" / "nvgpu.mlir"
