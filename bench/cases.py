@@ -13,7 +13,6 @@ SHAPES = (
     (7168, 2048),
 )
 SCHEDULING_PASSES = (
-    "share-loads",
     "persist-grid",
     "pipeline-loads",
     "specialize-warps",

@@ -76,17 +76,6 @@ void KernelOp::print(OpAsmPrinter &printer) {
   printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
 }
 
-int64_t KernelOp::getClusterSize() {
-  int64_t size = 1;
-  walk([&](CopyOp copy) {
-    if (copy.getMulticast())
-      size = kPairSize;
-  });
-  for (RingOp ring : getOps<RingOp>())
-    size = std::max(size, ring.getClusterSize());
-  return size;
-}
-
 static bool isContiguousBuffer(Type type) {
   auto memref = dyn_cast<MemRefType>(type);
   return memref && memref.getLayout().isIdentity() &&

@@ -106,13 +106,6 @@ LogicalResult ReleaseOp::verify() {
   return success();
 }
 
-int64_t RingOp::getClusterSize() {
-  for (Operation *user : (*this)->getUsers())
-    if (auto fill = dyn_cast<FillOp>(user); fill && fill.getMulticast())
-      return kPairSize;
-  return 1;
-}
-
 LogicalResult RingOp::verify() {
   if (getQueues().empty())
     return emitOpError("needs a queue");

@@ -28,8 +28,8 @@ using namespace mlir::sluice;
 
 /// The passes without which a program is slower, but still right.
 static constexpr StringLiteral kOptionalPasses[] = {
-    "raise",        "fuse-elementwise", "outline-tiles",    "share-loads",
-    "persist-grid", "pipeline-loads",   "specialize-warps", "hoist-scales"};
+    "raise",          "fuse-elementwise", "outline-tiles", "persist-grid",
+    "pipeline-loads", "specialize-warps", "hoist-scales"};
 
 static bool isEnabled(const LowerOptions &options, StringRef pass) {
   return !llvm::is_contained(options.disabled, pass);
@@ -79,8 +79,6 @@ static void addTileStage(OpPassManager &pm, const LowerOptions &options,
   std::string name = target.name.str();
   if (isEnabled(options, "outline-tiles"))
     pm.addPass(createOutlineTilesPass({name}));
-  if (isEnabled(options, "share-loads"))
-    pm.addPass(createShareLoadsPass());
   if (isEnabled(options, "persist-grid"))
     pm.addPass(createPersistGridPass());
   if (isEnabled(options, "pipeline-loads"))

@@ -40,7 +40,6 @@ private:
   gpu::GPUFuncOp createFunction();
   Value declareSharedMemory(gpu::GPUFuncOp function);
   void buildBody(gpu::GPUFuncOp function);
-  void synchronize();
   void dispatchRoles(const Workgroup &workgroup, Int warp,
                      const IRMapping &mapping);
   std::optional<int64_t> getComputeRegisters();
@@ -79,10 +78,6 @@ gpu::GPUFuncOp KernelDistributor::createFunction() {
       ArrayRef<int32_t>{static_cast<int32_t>(warps * target.warpSize), 1, 1});
   function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                     b.getI32IntegerAttr(1));
-
-  if (auto size = static_cast<int32_t>(kernel.getClusterSize()); size > 1)
-    function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
-                      b.getDenseI32ArrayAttr({size, 1, 1}));
 
   // A tensor map is 128 opaque bytes, passed by value.
   auto byValue = b.getDictionaryAttr(
@@ -129,26 +124,13 @@ void KernelDistributor::buildBody(gpu::GPUFuncOp function) {
       lanes.initializeBarriers(ring);
     NVVM::FenceMbarrierInitOp::create(b);
   });
-  synchronize();
+  NVVM::Barrier0Op::create(b);
 
   lanes.distribute(*kernel.getBody());
   lanes.finishStores();
   if (!roles.empty())
     dispatchRoles(workgroup, warp, lanes.getMapping());
-  // A workgroup must outlive its partner's last arrival at its barriers.
-  if (kernel.getClusterSize() > 1)
-    synchronize();
   gpu::ReturnOp::create(b);
-}
-
-/// A barrier for all the lanes that can reach this workgroup's shared memory.
-void KernelDistributor::synchronize() {
-  if (kernel.getClusterSize() == 1) {
-    NVVM::Barrier0Op::create(b);
-    return;
-  }
-  NVVM::ClusterArriveOp::create(b, /*aligned=*/nullptr);
-  NVVM::ClusterWaitOp::create(b, /*aligned=*/nullptr);
 }
 
 /// The registers of a computing lane once the loading roles have given theirs

@@ -96,9 +96,7 @@ private:
   Int getTileOffset(Value queue, Int slot);
   SmallVector<Value> getElementAddresses(LayoutAttr layout, VectorType tile,
                                          Int offset);
-  void startCopy(FillOp fill, Int slot, Int part, bool multicast);
-  /// Arrives once for this warp, in each of `workgroups` of the cluster.
-  void arriveAsWarp(Value barrier, int64_t workgroups);
+  void arriveAsWarp(Value barrier);
 
   // Products: Wgmma.cpp.
   void distribute(MmaOp mma);

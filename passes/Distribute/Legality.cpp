@@ -31,18 +31,14 @@ static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
   return success();
 }
 
-static LogicalResult verifyFill(FillOp fill) {
-  VectorType tile = fill.getQueue().getType().getTile();
-  if (fill.getMulticast() && !canMulticast(tile))
-    return fill.emitOpError("can multicast multiples of 16 rows, got ")
-           << tile.getDimSize(0);
-  if (failed(TensorMapOp::verifyBox(fill.getSource().getType(),
-                                    getCopiedBox(fill).getShape(),
-                                    [&] { return fill.emitOpError(); })))
+static LogicalResult verifyCopy(Operation *op, TypedValue<MemRefType> source,
+                                Value column, VectorType tile) {
+  if (failed(TensorMapOp::verifyBox(source.getType(), tile.getShape(),
+                                    [&] { return op->emitOpError(); })))
     return failure();
   int64_t factor = TensorMapOp::kAlignment / getElementBytes(tile);
-  if (!isMultipleOf(fill.getColumn(), factor))
-    return fill.emitOpError("needs a column that is visibly a multiple of ")
+  if (!isMultipleOf(column, factor))
+    return op->emitOpError("needs a column that is visibly a multiple of ")
            << factor;
   return success();
 }
@@ -112,7 +108,10 @@ static LogicalResult verifyOp(Operation *op, const Target &target) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<RoleOp, RingOp, WaitOp, PutOp, ReadOp, ReleaseOp>(
           [](auto) { return success(); })
-      .Case<FillOp>(verifyFill)
+      .Case([](FillOp fill) {
+        return verifyCopy(fill, fill.getSource(), fill.getColumn(),
+                          fill.getQueue().getType().getTile());
+      })
       .Case([&](MmaOp mma) { return verifyMma(mma, target); })
       .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp>(verifyView)
       .Case<vector::TransferReadOp, vector::TransferWriteOp>(verifyTransfer)

@@ -81,13 +81,6 @@ std::optional<SmallVector<int64_t>> tile::selectRegisters(Operation *view) {
   return selection;
 }
 
-VectorType tile::getCopiedBox(FillOp fill) {
-  VectorType tile = fill.getQueue().getType().getTile();
-  if (!fill.getMulticast())
-    return tile;
-  return VectorType::Builder(tile).setDim(0, tile.getDimSize(0) / kPairSize);
-}
-
 /// How many of the lowest bits of `value` are sure to be zero.
 static unsigned countZeroBits(Value value, unsigned depth) {
   if (std::optional<int64_t> constant = getConstantIntValue(value))

@@ -27,9 +27,6 @@ bool hasProductLayout(Operation *op, VectorType tile, const Target &target);
 /// to change lanes.
 std::optional<SmallVector<int64_t>> selectRegisters(Operation *view);
 
-/// What one copy instruction moves of `fill`'s tile.
-VectorType getCopiedBox(FillOp fill);
-
 /// Whether the index `value` is sure to be a multiple of `factor`, a power of
 /// two.
 bool isMultipleOf(Value value, int64_t factor);

@@ -42,7 +42,7 @@ void Lanes::initializeBarriers(RingOp ring) {
     int64_t arrivals = 0;
     for (Operation *user : queue.getUsers()) {
       if (isa<WaitOp>(user))
-        consumers = getWarpsRunning(user) * ring.getClusterSize();
+        consumers = getWarpsRunning(user);
       else
         arrivals = isa<FillOp>(user) ? 1 : getWarpsRunning(user);
     }
@@ -79,70 +79,34 @@ Int Lanes::acquire(RingOp ring, Value queue) {
   return slot;
 }
 
-static Type getClusterPointer(KernelBuilder &b) {
-  return b.getType<LLVM::LLVMPointerType>(
-      static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
-}
-
-void Lanes::arriveAsWarp(Value barrier, int64_t workgroups) {
+void Lanes::arriveAsWarp(Value barrier) {
   synchronizeWarp();
-  b.when(b.wrap(workgroup.lane) < workgroups, [&] {
-    if (workgroups > 1)
-      barrier = NVVM::MapaOp::create(b, getClusterPointer(b), barrier,
-                                     workgroup.lane);
+  b.when(b.wrap(workgroup.lane).equals(0), [&] {
     NVVM::MBarrierArriveOp::create(b, TypeRange(), barrier, /*count=*/Value());
   });
 }
 
-/// Copies the `part`-th box of the tile, to this workgroup or to both of a
-/// pair.
-void Lanes::startCopy(FillOp fill, Int slot, Int part, bool multicast) {
-  VectorType box = getCopiedBox(fill);
-  auto coordinate = [&](Value index) {
-    return b.wrap(mapping.lookup(index)).to(b.getI32Type());
-  };
-  Value destination =
-      sharedAt(getTileOffset(fill.getQueue(), slot) + part * getTileBytes(box));
-  Value receivers;
-  if (multicast) {
-    destination =
-        LLVM::AddrSpaceCastOp::create(b, getClusterPointer(b), destination);
-    receivers = b.constant(b.getI16Type(), (1 << kPairSize) - 1);
-  }
-  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, destination, workgroup.getTensorMap(fill.getSource(), box),
-      ValueRange{coordinate(fill.getColumn()),
-                 coordinate(fill.getRow()) + part * box.getDimSize(0)},
-      getBarrier(fill.getQueue().getDefiningOp<RingOp>(), slot, /*free=*/false),
-      /*im2colOffsets=*/{}, receivers, /*l2CacheHint=*/Value(),
-      NVVM::TMALoadMode::TILE, /*isCTAOnly=*/!multicast, /*group=*/nullptr,
-      /*predicate=*/Value());
-}
-
 void Lanes::distribute(FillOp fill) {
-  auto ring = fill.getQueue().getDefiningOp<RingOp>();
-  auto startCopies = [&](Int slot) {
-    // The whole tile arrives here, whoever reads it.
-    NVVM::MBarrierArriveExpectTxOp::create(
-        b, TypeRange(), getBarrier(ring, slot, /*free=*/false),
-        b.i32(getTileBytes(fill.getQueue().getType().getTile())),
-        NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
-    if (!fill.getMulticast())
-      return startCopy(fill, slot, b.i32(0), /*multicast=*/false);
-
-    auto branch =
-        scf::IfOp::create(b, mapping.lookup(Value(fill.getMulticast())),
-                          /*withElseRegion=*/true);
-    b.setInsertionPointToStart(branch.thenBlock());
-    Value rank = NVVM::ClusterId::create(b, b.getI32Type());
-    startCopy(fill, slot, b.wrap(rank), /*multicast=*/true);
-    b.setInsertionPointToStart(branch.elseBlock());
-    for (int64_t part = 0; part < kPairSize; ++part)
-      startCopy(fill, slot, b.i32(part), /*multicast=*/false);
-  };
   auto issue = [&] {
+    auto ring = fill.getQueue().getDefiningOp<RingOp>();
     Int slot = acquire(ring, fill.getQueue());
-    inOneLane([&] { startCopies(slot); });
+    inOneLane([&] {
+      VectorType tile = fill.getQueue().getType().getTile();
+      Value full = getBarrier(ring, slot, /*free=*/false);
+      NVVM::MBarrierArriveExpectTxOp::create(
+          b, TypeRange(), full, b.i32(getTileBytes(tile)),
+          NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
+      auto coordinate = [&](Value index) -> Value {
+        return b.wrap(mapping.lookup(index)).to(b.getI32Type());
+      };
+      NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+          b, sharedAt(getTileOffset(fill.getQueue(), slot)),
+          workgroup.getTensorMap(fill.getSource(), tile),
+          {coordinate(fill.getColumn()), coordinate(fill.getRow())}, full,
+          /*im2colOffsets=*/{}, /*multicastMask=*/Value(),
+          /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/true,
+          /*group=*/nullptr, /*predicate=*/Value());
+    });
   };
   if (getWarpsRunning(fill) == 1)
     issue();
@@ -177,7 +141,7 @@ void Lanes::distribute(PutOp put) {
   });
   if (isSwizzled(tile))
     fenceForAsyncReads();
-  arriveAsWarp(getBarrier(ring, slot, /*free=*/false), /*workgroups=*/1);
+  arriveAsWarp(getBarrier(ring, slot, /*free=*/false));
 }
 
 void Lanes::distribute(WaitOp wait) {
@@ -202,6 +166,5 @@ void Lanes::distribute(ReadOp read) {
 void Lanes::distribute(ReleaseOp release) {
   auto wait = release.getOperand(0).getDefiningOp<WaitOp>();
   arriveAsWarp(
-      getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true),
-      wait.getRing().getClusterSize());
+      getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true));
 }

@@ -86,7 +86,7 @@ void SharedMemoryPlan::placeStaging(KernelOp kernel, const Target &target) {
 
 SharedMemoryPlan::SharedMemoryPlan(KernelOp kernel, const Target &target) {
   kernel.walk([&](FillOp fill) {
-    boxes.insert(getBox(fill.getSource(), getCopiedBox(fill)));
+    boxes.insert(getBox(fill.getSource(), fill.getQueue().getType().getTile()));
   });
   placeQueues(kernel, /*swizzled=*/true);
   placeStaging(kernel, target);

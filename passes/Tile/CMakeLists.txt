@@ -8,7 +8,6 @@ sluice_add_component(SluiceTilePasses
   OutlineTiles.cpp
   PersistGrid.cpp
   PipelineLoads.cpp
-  ShareLoads.cpp
   Slice.cpp
   SpecializeWarps.cpp
 )

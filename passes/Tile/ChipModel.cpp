@@ -46,10 +46,6 @@ bool tile::isSwizzled(VectorType tile) {
   return llvm::is_contained({32, 64, 128}, getRowBytes(tile));
 }
 
-bool tile::canMulticast(VectorType tile) {
-  return tile.getDimSize(0) % (8 * kPairSize) == 0;
-}
-
 int64_t tile::getSlotBytes(VectorType tile) {
   int64_t alignment = isSwizzled(tile) ? kSwizzlePeriod : 16;
   return llvm::divideCeilSigned(getTileBytes(tile), alignment) * alignment;

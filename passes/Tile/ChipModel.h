@@ -34,10 +34,6 @@ int64_t getTileBytes(VectorType tile);
 /// and matrix units expect.
 bool isSwizzled(VectorType tile);
 
-/// Whether each of a pair can copy half the tile's rows in whole swizzle
-/// patterns.
-bool canMulticast(VectorType tile);
-
 /// The shared memory that one tile takes in a queue, padding included.
 int64_t getSlotBytes(VectorType tile);
 

@@ -147,7 +147,7 @@ SmallVector<Value> MatmulBuilder::step(Int k, ValueRange sums) {
     Type element = cast<MemRefType>(matrix.getType()).getElementType();
     return CopyOp::create(
         b, PendingType::get(VectorType::get({rows, tile.depth}, element)),
-        matrix, first, k, /*multicast=*/Value());
+        matrix, first, k);
   };
   SmallVector<Value> copies = {copy(operands.getLhs(), row, tile.rows)};
   for (int64_t first = 0; first < tile.columns; first += productColumns)

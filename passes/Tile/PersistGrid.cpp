@@ -63,9 +63,8 @@ static void persist(KernelOp kernel) {
     KernelBuilder b(launch.getLoc(), launch);
     Int workgroups = b.wrap(launch.getWorkgroups());
     launch.getInputsMutable().append(Value(workgroups));
-    int64_t cluster = kernel.getClusterSize();
-    Int processors = b.wrap(ProcessorCountOp::create(b)) / cluster * cluster;
-    launch.getWorkgroupsMutable().assign(workgroups.min(processors));
+    launch.getWorkgroupsMutable().assign(
+        workgroups.min(ProcessorCountOp::create(b).getCount()));
   }
 }
 

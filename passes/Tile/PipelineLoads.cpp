@@ -48,8 +48,7 @@ static SmallVector<FillOp> moveToRing(WaitOp wait, int64_t slots) {
     auto copy = source.get().getDefiningOp<CopyOp>();
     b.setInsertionPoint(copy);
     fills.push_back(FillOp::create(b, copy.getLoc(), queue, copy.getSource(),
-                                   copy.getRow(), copy.getColumn(),
-                                   copy.getMulticast()));
+                                   copy.getRow(), copy.getColumn()));
     source.set(queue);
     copy.erase();
   }
@@ -77,9 +76,8 @@ static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
   Slice slice(loop.getRegion(), memory);
   for (Value source : wait.getSources()) {
     auto copy = source.getDefiningOp<CopyOp>();
-    if (llvm::any_of(copy->getOperands(), [&](Value operand) {
-          return failed(slice.addValue(operand));
-        })) {
+    if (failed(slice.addValue(copy.getRow())) ||
+        failed(slice.addValue(copy.getColumn()))) {
       emitRemark(copy.getLoc(), "copy not pipelined: its position depends on ")
           << slice.getObstacle()->getName() << ", which cannot run early";
       return failure();

@@ -32,20 +32,6 @@ def OutlineTilesPass : Pass<"sluice-outline-tiles", "::mlir::ModuleOp"> {
   let dependentDialects = TileDialects;
 }
 
-def ShareLoadsPass : Pass<"sluice-share-loads", "::mlir::ModuleOp"> {
-  let summary = "Let pairs of workgroups read the tiles they share once";
-  let description = [{
-    Runs a tile kernel's workgroups in pairs. Each also computes where its
-    partner's copies read, and a copy in a loop is multicast when both read the
-    same tile. If the workgroups are odd in number, the last one runs twice.
-
-    A kernel stays as it is, with a remark, if partners might not take the same
-    steps or if it reads its outputs. This pass comes before the other
-    scheduling passes, and skips the kernels that they have changed.
-  }];
-  let dependentDialects = TileDialects;
-}
-
 def PersistGridPass : Pass<"sluice-persist-grid", "::mlir::ModuleOp"> {
   let summary = "Run one workgroup per multiprocessor";
   let description = [{

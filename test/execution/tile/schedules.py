@@ -11,13 +11,7 @@ from pathlib import Path
 import numpy as np
 from support import harness, oracles
 
-PASSES = [
-    "share-loads",
-    "persist-grid",
-    "pipeline-loads",
-    "specialize-warps",
-    "hoist-scales",
-]
+PASSES = ["persist-grid", "pipeline-loads", "specialize-warps", "hoist-scales"]
 FLAGS = [f"--sluice-{name}" for name in PASSES]
 OUTLINE = ["--sluice-bufferize", "--canonicalize", "--cse", "--sluice-outline-tiles"]
 NOTHING_MORE = "--disable=" + ",".join(PASSES)
@@ -69,7 +63,7 @@ def schedules():
         yield [], [f"--disable={name}"]
     for flag in FLAGS:
         yield [*OUTLINE, flag], [NOTHING_MORE]
-    for count in (0, 2, 3, 4, 5):
+    for count in (0, 2, 3, 4):
         yield [*OUTLINE, *FLAGS[:count]], [NOTHING_MORE]
     yield [*OUTLINE, *reversed(FLAGS)], []
     yield [*OUTLINE, "--sluice-pipeline-loads=slots=2", "--canonicalize"], []

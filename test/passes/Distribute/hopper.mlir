@@ -1,8 +1,6 @@
 // RUN: sluice-opt %s --sluice-outline-tiles --sluice-persist-grid --sluice-pipeline-loads \
 // RUN:   --sluice-specialize-warps --sluice-hoist-scales --sluice-distribute --cse | FileCheck %s
 // RUN: sluice-opt %s --sluice-outline-tiles --sluice-distribute --cse | FileCheck %s --check-prefix=NAIVE
-// RUN: sluice-opt %s --sluice-outline-tiles --sluice-share-loads --sluice-distribute --cse \
-// RUN:   | FileCheck %s --check-prefix=PAIRS
 
 // CHECK-LABEL: func.func @matmul_host
 // CHECK: sluice_tile.tensor_map %arg0 box [128, 128]
@@ -46,19 +44,6 @@
 // NAIVE: nvvm.mbarrier.try_wait.parity
 // NAIVE: memref.load
 // NAIVE: nvvm.wgmma.mma_async
-
-// Boxes are half tiles, and the warps of both workgroups free a slot.
-// PAIRS: sluice_tile.tensor_map %arg0 box [64, 128]
-// PAIRS: nvvm.cluster_dim = array<i32: 2, 1, 1>
-// PAIRS: nvvm.mbarrier.init %{{.*}}, %c16_i32
-// PAIRS: nvvm.cluster.wait
-// PAIRS: nvvm.cp.async.bulk.tensor.shared.cluster.global {{.*}} multicast_mask
-// PAIRS: } else {
-// PAIRS-COUNT-2: nvvm.cp.async.bulk.tensor.shared.cluster.global {{.*}} {isCTAOnly = true}
-// PAIRS: nvvm.mapa
-// PAIRS-NEXT: nvvm.mbarrier.arrive
-// PAIRS: nvvm.cluster.wait
-// PAIRS-NEXT: gpu.return
 func.func @matmul_host(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>,
     %b: memref<128x512xf8E4M3FN>, %sb: memref<1x4xf32>, %c: memref<?x128xbf16>) {
   sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c)

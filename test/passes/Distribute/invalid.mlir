@@ -131,11 +131,3 @@ func.func @f(%n: index, %a: tensor<8xf32>) {
   sluice_tile.launch @k workgroups(%n) ins(%a : tensor<8xf32>)
   return
 }
-
-// -----
-
-sluice_tile.kernel @k ins(%a: memref<?x64xf32>, %i: index, %same: i1) outs() warps(1) layouts [] {
-  // expected-error @below {{can multicast multiples of 16 rows, got 8}}
-  %p = sluice_tile.copy %a[%i, %i] multicast(%same) : memref<?x64xf32> -> !sluice_tile.pending<8x32xf32>
-  %t = sluice_tile.wait %p : !sluice_tile.pending<8x32xf32>
-}

@@ -18,7 +18,7 @@ sluice_tile.kernel @plain ins(%x: f32) outs(%c: memref<?xf32>) warps(1) layouts 
 // CHECK-LABEL: func.func @host
 // CHECK-SAME: %[[N:[a-z0-9]+]]: index
 // CHECK-NEXT: %[[PROCESSORS:.*]] = sluice_tile.processor_count
-// CHECK: %[[GRID:.*]] = arith.minui %[[N]], %[[PROCESSORS]]
+// CHECK-NEXT: %[[GRID:.*]] = arith.minui %[[N]], %[[PROCESSORS]]
 // CHECK-NEXT: sluice_tile.launch @plain workgroups(%[[GRID]]) ins(%{{.*}}, %[[N]] : f32, index)
 func.func @host(%n: index, %x: f32, %c: memref<?xf32>) {
   sluice_tile.launch @plain workgroups(%n) ins(%x : f32) outs(%c : memref<?xf32>)

@@ -25,9 +25,6 @@ struct SharedTiles : SideEffects::Resource::Base<SharedTiles> {
   StringRef getName() final { return "SharedTiles"; }
 };
 
-/// The workgroups that share a multicast copy.
-inline constexpr int64_t kPairSize = 2;
-
 /// The bytes that one element takes in memory.
 inline int64_t getElementBytes(ShapedType type) {
   return llvm::divideCeil(type.getElementTypeBitWidth(), 8);

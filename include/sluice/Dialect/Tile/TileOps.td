@@ -70,8 +70,6 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     Block::BlockArgListType getOutputs() {
       return getBody()->getArguments().take_back(getNumOutputs());
     }
-    /// The workgroups that run together: two if a copy is multicast, else one.
-    int64_t getClusterSize();
   }];
 }
 
@@ -143,22 +141,17 @@ def Tile_CopyOp : Tile_Op<"copy", [Tile_ChangesShared]> {
     source, which is one of the kernel's inputs. The result's only use is a
     `wait` in the same block.
 
-    A copy with `multicast` makes the kernel run in pairs: workgroups 2*i* and
-    2*i* + 1, of which there must be an even number. Both must run the copy
-    equally often. Where the condition is true, it must be in both, and both
-    must copy the same tile; each then reads half of it for both.
-
     ```mlir
     %p = sluice_tile.copy %a[%m, %k]
         : memref<?x512xbf16> -> !sluice_tile.pending<128x64xbf16>
     ```
   }];
   let arguments = (ins Arg<Tile_Matrix, "", [MemRead]>:$source, Index:$row,
-                       Index:$column, Optional<I1>:$multicast);
+                       Index:$column);
   let results = (outs Tile_PendingType:$pending);
   let assemblyFormat = [{
-    $source `[` $row `,` $column `]` (`multicast` `(` $multicast^ `)`)?
-    attr-dict `:` type($source) `->` qualified(type($pending))
+    $source `[` $row `,` $column `]` attr-dict
+    `:` type($source) `->` qualified(type($pending))
   }];
   let hasVerifier = 1;
 }
@@ -250,10 +243,6 @@ def Tile_RingOp : Tile_Op<"ring", [HasParent<"KernelOp">]> {
                           [MemAlloc<Tile_SharedTiles>]>:$queues);
   let assemblyFormat = "`slots` `(` $slots `)` attr-dict `:` type($queues)";
   let hasVerifier = 1;
-  let extraClassDeclaration = [{
-    /// The workgroups that must release a slot before any of them refills it.
-    int64_t getClusterSize();
-  }];
 }
 
 def Tile_FillOp : Tile_Op<"fill", [Tile_ChangesShared]> {
@@ -268,10 +257,9 @@ def Tile_FillOp : Tile_Op<"fill", [Tile_ChangesShared]> {
   }];
   let arguments = (ins Tile_QueueType:$queue,
                        Arg<Tile_Matrix, "", [MemRead]>:$source, Index:$row,
-                       Index:$column, Optional<I1>:$multicast);
+                       Index:$column);
   let assemblyFormat = [{
-    $queue `from` $source `[` $row `,` $column `]`
-    (`multicast` `(` $multicast^ `)`)? attr-dict
+    $queue `from` $source `[` $row `,` $column `]` attr-dict
     `:` qualified(type($queue)) `,` type($source)
   }];
   let hasVerifier = 1;
