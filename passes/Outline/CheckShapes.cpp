@@ -44,7 +44,8 @@ public:
         .Case<QuantizeOp, ScaledMatmulOp, linalg::LinalgOp, tensor::CastOp,
               tensor::ConcatOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
               tensor::InsertSliceOp, tensor::ReshapeOp>(
-            [&](auto typed) { check(typed); });
+            [&](auto typed) { check(typed); })
+        .Default([&](Operation *) { checkElementwise(); });
   }
 
 private:
@@ -79,6 +80,20 @@ private:
       requireSize(
           scales, dim, formulas::countBlocks(b, b.dim(values, dim), block[dim]),
           "one scale per block of " + name + " in dimension " + Twine(dim));
+  }
+
+  void checkElementwise() {
+    if (!OpTrait::hasElementwiseMappableTraits(op))
+      return;
+    auto tensors = llvm::filter_to_vector(op->getOperands(), [](Value operand) {
+      return isa<RankedTensorType>(operand.getType());
+    });
+    if (tensors.empty())
+      return;
+    for (Value other : llvm::drop_begin(tensors))
+      for (int64_t dim : llvm::seq(getType(other).getRank()))
+        requireSize(other, dim, b.dim(tensors.front(), dim),
+                    "the operands to agree in dimension " + Twine(dim));
   }
 
   void check(QuantizeOp quantize) {

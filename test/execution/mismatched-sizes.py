@@ -55,6 +55,9 @@ refuse_ops(op, S, (4, 9), (3, 9), "dimension 0 of operand #1 to agree")
 op = f"%r = linalg.conv_2d ins(%x, %y : {S}, {S}) outs(%y : {S}) -> {S}"
 refuse_ops(op, S, (5, 4), (3, 3), "dimension 1 of operand #0 to hold every index")
 
+op = f"%r = arith.subf %x, %y : {S}"
+refuse_ops(op, S, (5, 3), (2, 3), "the operands to agree in dimension 0")
+
 op = f"%r = tensor.cast %x : {S} to {R}"
 refuse_ops(op, R, (3, 1), (1, 1), "size 4 in dimension 0")
 

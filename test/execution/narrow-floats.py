@@ -110,8 +110,10 @@ for element in FP8:
 # the smallest value for the other, where ml_dtypes gives NaN.
 x = boundaries(E8M0)
 size = np.maximum(np.abs(x), np.float32(2.0**-127))
-convert("truncf", x, cast(size, E8M0))
-floor = np.where(np.isfinite(x), np.ldexp(0.5, np.frexp(size)[1]), x)
+fraction, exponent = np.frexp(size)
+floor = np.where(np.isfinite(x), np.ldexp(0.5, exponent), x)
+# Releases of ml_dtypes disagree on where the first tie is, so round here.
+convert("truncf", x, cast(np.where(fraction < 0.75, floor, 2 * floor), E8M0))
 convert("truncf", x, cast(floor, E8M0), "toward_zero")
 
 for element in FP8:
