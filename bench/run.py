@@ -13,45 +13,52 @@ from timing import Candidate, race
 
 PEER = "cuBLASLt"
 MAX_ERROR = 4e-3
-# Weights rotate over this many bytes, well beyond the 50 MB of L2.
+# Operands rotate over at least this many bytes, well beyond the 50 MB of L2.
 ROTATED_BYTES = 128 << 20
 
 
-class Problem:
-    """Random operands of one shape, and the ways to multiply them."""
+class Operands:
+    """One set of random inputs, and a buffer for their product."""
 
     def __init__(self, m: int, n: int, k: int) -> None:
-        self.n, self.k = n, k
-        self.sets = max(2, -(-ROTATED_BYTES // (n * k)))
-        fp8 = torch.float8_e4m3fn
-        self.a = torch.randn(m, k).to(fp8)
-        self.weights = [torch.randn(n, k).to(fp8) for _ in range(self.sets)]
+        self.a = torch.randn(m, k).to(torch.float8_e4m3fn)
+        self.b = torch.randn(n, k).to(torch.float8_e4m3fn)
         self.sa = torch.rand(m, cases.blocks(k)) + 0.5
         self.sb = torch.rand(cases.blocks(n), cases.blocks(k)) + 0.5
+        # cuBLASLt needs these transposed, which is not timed.
+        self.sa_by_column = self.sa.T.contiguous().T
         self.out = torch.empty(m, n, dtype=torch.bfloat16)
 
     def reference(self) -> torch.Tensor:
         sa = self.sa.double().repeat_interleave(cases.BLOCK, 1)
         sb = self.sb.double().repeat_interleave(cases.BLOCK, 1)
-        sb = sb.repeat_interleave(cases.BLOCK, 0)[: self.n]
-        return (self.a.double() * sa) @ (self.weights[0].double() * sb).T
+        sb = sb.repeat_interleave(cases.BLOCK, 0)[: len(self.b)]
+        return (self.a.double() * sa) @ (self.b.double() * sb).T
 
-    def cublas(self) -> Candidate:
-        # cuBLASLt needs these scales transposed, which is not timed.
-        sa = self.sa.T.contiguous().T
-        return lambda i: torch._scaled_mm(
-            self.a,
-            self.weights[i].T,
-            sa,
-            self.sb.T,
-            out_dtype=self.out.dtype,
-            out=self.out,
+
+class Problem:
+    """Operands of one shape, and the ways to multiply them."""
+
+    def __init__(self, m: int, n: int, k: int) -> None:
+        self.n, self.k = n, k
+        count = max(2, -(-ROTATED_BYTES // ((m + n) * k)))
+        self.sets = [Operands(m, n, k) for _ in range(count)]
+
+    def cublas(self, index: int) -> None:
+        x = self.sets[index]
+        torch._scaled_mm(
+            x.a, x.b.T, x.sa_by_column, x.sb.T, out_dtype=x.out.dtype, out=x.out
         )
 
     def sluice(self, library: Path) -> Candidate:
         runtime = library.resolve().parent / cases.RUNTIME
-        run = Function(runtime, library, cases.function_name(self.n, self.k))
-        return lambda i: run((self.a, self.sa, self.weights[i], self.sb), [self.out])
+        function = Function(runtime, library, cases.function_name(self.n, self.k))
+
+        def call(index: int) -> None:
+            x = self.sets[index]
+            function((x.a, x.sa, x.b, x.sb), [x.out])
+
+        return call
 
 
 # For each rival, its microseconds and those of the default schedule beside it.
@@ -59,19 +66,19 @@ Duels = dict[str, tuple[float, float]]
 
 
 def measure(problem: Problem, libraries: dict[str, Path]) -> Duels:
-    candidates = {PEER: problem.cublas()}
+    candidates: dict[str, Candidate] = {PEER: problem.cublas}
     candidates |= {name: problem.sluice(path) for name, path in libraries.items()}
-    expected = problem.reference()
+    out, expected = problem.sets[0].out, problem.sets[0].reference()
     for name, candidate in candidates.items():
-        problem.out.fill_(float("nan"))
+        out.fill_(float("nan"))
         candidate(0)
-        error = float((problem.out.double() - expected).norm() / expected.norm())
+        error = float((out.double() - expected).norm() / expected.norm())
         if not error <= MAX_ERROR:
             sys.exit(f"{name} is wrong at {problem.n} x {problem.k}: error {error}")
 
     ours, duels = candidates.pop(cases.DEFAULT), {}
     for name, rival in candidates.items():
-        times = race({name: rival, cases.DEFAULT: ours}, problem.sets)
+        times = race({name: rival, cases.DEFAULT: ours}, len(problem.sets))
         duels[name] = (times[name], times[cases.DEFAULT])
     return duels
 
