@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "mlir/Bytecode/BytecodeImplementation.h"
+#include "../VersionedBytecode.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -26,34 +26,6 @@ struct SluiceInliner : DialectInlinerInterface {
   }
 };
 
-/// Bytecode carries the dialect's version, so that a newer file is refused
-/// instead of misread.
-struct SluiceBytecode : BytecodeDialectInterface {
-  explicit SluiceBytecode(Dialect *dialect)
-      : BytecodeDialectInterface(dialect) {}
-
-  /// Goes up when an op's operands, properties or meaning change.
-  static constexpr uint64_t kVersion = 1;
-
-  void writeVersion(DialectBytecodeWriter &writer) const final {
-    writer.writeVarInt(kVersion);
-  }
-
-  std::unique_ptr<DialectVersion>
-  readVersion(DialectBytecodeReader &reader) const final {
-    uint64_t version = 0;
-    if (failed(reader.readVarInt(version)))
-      return nullptr;
-    if (version != kVersion) {
-      reader.emitError() << "expected version " << kVersion
-                         << " of the sluice dialect, but the file has version "
-                         << version;
-      return nullptr;
-    }
-    return std::make_unique<DialectVersion>();
-  }
-};
-
 } // namespace
 
 void SluiceDialect::initialize() {
@@ -61,7 +33,7 @@ void SluiceDialect::initialize() {
 #define GET_OP_LIST
 #include "sluice/Dialect/Sluice/SluiceOps.cpp.inc"
       >();
-  addInterfaces<SluiceBytecode, SluiceInliner>();
+  addInterfaces<VersionedBytecode<1>, SluiceInliner>();
 }
 
 Operation *SluiceDialect::materializeConstant(OpBuilder &builder,

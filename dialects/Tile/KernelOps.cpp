@@ -17,9 +17,9 @@ using namespace mlir::sluice::tile;
 static LogicalResult verifyLayouts(Operation *op, ArrayAttr layouts,
                                    int64_t warps) {
   for (auto layout : layouts.getAsRange<LayoutAttr>())
-    if (count(layout.getWarps()) != warps)
+    if (getNumValues(layout.getWarps()) != warps)
       return op->emitOpError() << "has " << warps << " warps, but a layout for "
-                               << count(layout.getWarps());
+                               << getNumValues(layout.getWarps());
   return success();
 }
 

@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-int64_t tile::count(ArrayRef<Digit> digits) {
+int64_t tile::getNumValues(ArrayRef<Digit> digits) {
   int64_t product = 1;
   for (const Digit &digit : digits)
     product *= digit.size;
@@ -113,7 +113,8 @@ LayoutAttr LayoutAttr::crop(ArrayRef<int64_t> shape) const {
   llvm::erase_if(registers, std::mem_fn(&Digit::replicates));
   SmallVector<Digit> lanes = cropDigits(getLanes(), shape);
   SmallVector<Digit> warps = cropDigits(getWarps(), shape);
-  if (count(lanes) != count(getLanes()) || count(warps) != count(getWarps()))
+  if (getNumValues(lanes) != getNumValues(getLanes()) ||
+      getNumValues(warps) != getNumValues(getWarps()))
     return {};
   LayoutAttr cropped = get(getContext(), registers, lanes, warps);
   return llvm::equal(cropped.getShape(), shape) ? cropped : LayoutAttr();

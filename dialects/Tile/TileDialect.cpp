@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../VersionedBytecode.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -83,4 +84,5 @@ void TileDialect::initialize() {
 #define GET_OP_LIST
 #include "sluice/Dialect/Tile/TileOps.cpp.inc"
       >();
+  addInterfaces<VersionedBytecode<1>>();
 }

@@ -166,7 +166,7 @@ SluiceStatus sluice::runtime::sluiceLaunch(int64_t kernel, int64_t gridX,
 SluiceStatus sluice::runtime::sluiceEncodeTensorMap(
     void *map, void *data, int64_t elementBytes, int64_t rows, int64_t columns,
     int64_t boxRows, int64_t boxColumns) {
-  // The driver refuses an empty matrix, from which no kernel copies anyway.
+  // The driver refuses an empty matrix, for which no kernel is launched.
   if (rows == 0 || columns == 0) {
     std::memset(map, 0, cuda::kTensorMapBytes);
     return SLUICE_OK;

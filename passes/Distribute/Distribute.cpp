@@ -9,6 +9,8 @@
 #include "Distribute/Placement.h"
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -93,8 +95,8 @@ Value KernelDistributor::declareSharedMemory(gpu::GPUFuncOp function) {
   OpBuilder before(function);
   auto global = LLVM::GlobalOp::create(
       before, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), 0),
-      /*isConstant=*/false, LLVM::Linkage::External, "shared_memory",
-      Attribute(), kSwizzlePeriod,
+      /*isConstant=*/false, LLVM::Linkage::External,
+      (function.getName() + "_shared").str(), Attribute(), kSwizzlePeriod,
       static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
   return LLVM::AddressOfOp::create(b, global);
 }
@@ -140,10 +142,10 @@ std::optional<int64_t> KernelDistributor::getComputeRegisters() {
   int64_t computeWarps = roles.front().getWarpsAttr().getInt();
   int64_t atEntry = roundDown(target.registers / (warps * target.warpSize));
   auto isLight = [](RoleOp role) {
-    return llvm::all_of(role.getLayouts().getAsRange<LayoutAttr>(),
-                        [](LayoutAttr layout) {
-                          return count(layout.getRegisters()) <= kRegisterStep;
-                        });
+    return llvm::all_of(
+        role.getLayouts().getAsRange<LayoutAttr>(), [](LayoutAttr layout) {
+          return getNumValues(layout.getRegisters()) <= kRegisterStep;
+        });
   };
   if (atEntry >= kMaxRegisters || computeWarps == warps ||
       computeWarps % kWarpgroupWarps != 0 ||
@@ -188,11 +190,18 @@ void KernelDistributor::rewriteLaunch(LaunchOp launch,
   b.setLoc(launch.getLoc());
   b.setInsertionPoint(launch);
   SmallVector<Value> operands = launch.getKernelOperands();
-  for (auto [matrix, box] : plan.boxes)
-    operands.push_back(TensorMapOp::create(
-        b, b.getType<LLVM::LLVMPointerType>(),
-        operands[cast<BlockArgument>(matrix).getArgNumber()],
-        ArrayRef<int64_t>{box.first, box.second}));
+  Int isIdle = b.wrap(launch.getWorkgroups()).equals(0);
+  for (auto [argument, box] : plan.boxes) {
+    Value matrix = operands[cast<BlockArgument>(argument).getArgNumber()];
+    // No tensor map can describe an empty matrix.
+    Int size = b.dim(matrix, 0).min(b.dim(matrix, 1));
+    cf::AssertOp::create(b, isIdle | (size >= 1),
+                         "sluice_tile.launch: expected no empty matrix where "
+                         "the kernel copies tiles");
+    operands.push_back(
+        TensorMapOp::create(b, b.getType<LLVM::LLVMPointerType>(), matrix,
+                            ArrayRef<int64_t>{box.first, box.second}));
+  }
   Value one = b.index(1);
   gpu::LaunchFuncOp::create(
       b, function, gpu::KernelDim3{launch.getWorkgroups(), one, one},

@@ -80,7 +80,7 @@ Type Lanes::getLaneType(Operation *op, Type type) {
   auto tile = dyn_cast<VectorType>(type);
   if (!tile)
     return type;
-  return VectorType::get(count(getLayout(op, tile).getRegisters()),
+  return VectorType::get(getNumValues(getLayout(op, tile).getRegisters()),
                          tile.getElementType());
 }
 

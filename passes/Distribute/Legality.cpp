@@ -8,6 +8,8 @@
 #include "Distribute/Placement.h"
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -23,9 +25,9 @@ static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
     if (!layout)
       return op->emitOpError("has no layout for ")
              << tile << ": none that its warps state can be cropped to it";
-    if (count(layout.getLanes()) != target.warpSize)
+    if (getNumValues(layout.getLanes()) != target.warpSize)
       return op->emitOpError()
-             << "has a layout for " << count(layout.getLanes())
+             << "has a layout for " << getNumValues(layout.getLanes())
              << " lanes, but " << target.name << " has " << target.warpSize;
   }
   return success();
@@ -33,13 +35,15 @@ static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
 
 static LogicalResult verifyCopy(Operation *op, TypedValue<MemRefType> source,
                                 Value column, VectorType tile) {
-  if (failed(TensorMapOp::verifyBox(source.getType(), tile.getShape(),
-                                    [&] { return op->emitOpError(); })))
+  // The user wrote a copy, whatever op it has become.
+  auto emitError = [&] { return mlir::emitError(op->getLoc(), "a copy "); };
+  if (failed(
+          TensorMapOp::verifyBox(source.getType(), tile.getShape(), emitError)))
     return failure();
   int64_t factor = TensorMapOp::kAlignment / getElementBytes(tile);
   if (!isMultipleOf(column, factor))
-    return op->emitOpError("needs a column that is visibly a multiple of ")
-           << factor;
+    return emitError() << "needs a column that is visibly a multiple of "
+                       << factor;
   return success();
 }
 
@@ -80,19 +84,19 @@ static LogicalResult verifyTransfer(VectorTransferOpInterface transfer) {
   return success();
 }
 
-/// Whether every lane can run `op` by itself, on its own registers.
+/// Whether every lane can run `op` by itself, and all get the same scalars.
 static bool isLaneLocal(Operation *op) {
-  if (isa<scf::ForOp, scf::IfOp, scf::YieldOp, memref::LoadOp>(op))
+  if (isa<scf::ForOp, scf::IfOp, scf::YieldOp, memref::LoadOp, memref::DimOp,
+          gpu::BlockIdOp, gpu::GridDimOp, affine::AffineApplyOp,
+          affine::AffineMinOp, affine::AffineMaxOp>(op))
     return true;
-  // These would make the lanes of a warp disagree about control flow.
-  if (isa<gpu::ThreadIdOp, gpu::LaneIdOp, gpu::SubgroupIdOp, gpu::GlobalIdOp>(
-          op))
-    return false;
-  if (op->getNumRegions() != 0 || !isMemoryEffectFree(op))
+  if (isa<ViewLikeOpInterface>(op))
+    return isa<memref::MemRefDialect>(op->getDialect());
+  if (!isMemoryEffectFree(op))
     return false;
   return OpTrait::hasElementwiseMappableTraits(op) ||
-         (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>) &&
-          llvm::none_of(op->getResultTypes(), llvm::IsaPred<VectorType>));
+         (isa<arith::ConstantOp, ub::PoisonOp>(op) &&
+          !isa<VectorType>(op->getResult(0).getType()));
 }
 
 static LogicalResult verifyOp(Operation *op, const Target &target) {

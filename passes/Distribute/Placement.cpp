@@ -8,6 +8,7 @@
 #include "Distribute/Placement.h"
 
 #include "Tile/ChipModel.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -94,6 +95,14 @@ static unsigned countZeroBits(Value value, unsigned depth) {
     return 0;
   return TypeSwitch<Operation *, unsigned>(value.getDefiningOp())
       .Case([&](arith::MulIOp op) { return of(op.getLhs()) + of(op.getRhs()); })
+      .Case([&](arith::ShLIOp op) {
+        int64_t shift = getConstantIntValue(op.getRhs()).value_or(0);
+        return of(op.getLhs()) + std::clamp<int64_t>(shift, 0, 64);
+      })
+      .Case([](affine::AffineApplyOp op) {
+        return llvm::countr_zero(static_cast<uint64_t>(
+            op.getMap().getResult(0).getLargestKnownDivisor()));
+      })
       .Case<arith::AddIOp, arith::SubIOp, arith::MinUIOp, arith::MinSIOp,
             arith::MaxUIOp, arith::MaxSIOp, arith::RemUIOp, arith::RemSIOp>(
           [&](auto op) { return std::min(of(op.getLhs()), of(op.getRhs())); })

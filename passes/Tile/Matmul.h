@@ -63,6 +63,9 @@ MatmulTile chooseTile(const Matmul &matmul, const Target &target);
 /// The columns of each of a step's products.
 int64_t getProductColumns(const Matmul &matmul, const MatmulTile &tile);
 
+/// The columns that share the right operand's scale in each step.
+int64_t getStripColumns(const Matmul &matmul, const MatmulTile &tile);
+
 /// Builds the naive kernel. Its arguments are the op's operands.
 KernelOp buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
                            const MatmulTile &tile, const Target &target);

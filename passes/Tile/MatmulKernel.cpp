@@ -37,10 +37,7 @@ public:
                 ScaledMatmulOp::Adaptor operands)
       : b(b), matmul(matmul), tile(tile), operands(operands),
         productColumns(getProductColumns(matmul, tile)),
-        stripColumns(matmul.rhsScaling.blockRows > 1 &&
-                             matmul.rhsScaling.changesAlongDepth()
-                         ? std::gcd(productColumns, matmul.rhsScaling.blockRows)
-                         : productColumns) {}
+        stripColumns(getStripColumns(matmul, tile)) {}
 
   void build();
 
@@ -213,8 +210,8 @@ KernelOp tile::buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
   LayoutAttr layout =
       getProductLayout(b.getContext(), *target.matrix, tile.rows, tile.columns);
   auto kernel =
-      KernelOp::create(b, "matmul", /*num_outputs=*/1, count(layout.getWarps()),
-                       b.getArrayAttr(layout));
+      KernelOp::create(b, "matmul", /*num_outputs=*/1,
+                       getNumValues(layout.getWarps()), b.getArrayAttr(layout));
   OpBuilder::InsertionGuard guard(b);
   Block *body = b.createBlock(&kernel.getRegion());
   for (Type type : op->getOperandTypes())

@@ -108,6 +108,21 @@ int64_t tile::getProductColumns(const Matmul &matmul, const MatmulTile &tile) {
   return fits ? tile.columns : tile.columns / 2;
 }
 
+int64_t tile::getStripColumns(const Matmul &matmul, const MatmulTile &tile) {
+  const Scaling &scaling = matmul.rhsScaling;
+  int64_t columns = getProductColumns(matmul, tile);
+  bool isCut = scaling.blockRows > 1 && scaling.changesAlongDepth();
+  return isCut ? std::gcd(columns, scaling.blockRows) : columns;
+}
+
+/// The warps that load scales have registers for four strips. The computing
+/// warps have them for a scale per column only if the tile is narrow.
+static bool scalesFitRegisters(const Matmul &matmul, const MatmulTile &tile) {
+  if (matmul.rhsScaling.blockRows == 1 && matmul.rhsScaling.changesAlongDepth())
+    return tile.columns <= 128;
+  return tile.columns / getStripColumns(matmul, tile) <= 4;
+}
+
 MatmulTile tile::chooseTile(const Matmul &matmul, const Target &target) {
   int64_t rows = 2 * target.matrix->rows;
   bool fewRows = ShapedType::isStatic(matmul.getRows()) &&
@@ -115,9 +130,6 @@ MatmulTile tile::chooseTile(const Matmul &matmul, const Target &target) {
   if (fewRows || !scalesRunsEvenly(matmul.lhsScaling, rows))
     rows = target.matrix->rows;
 
-  // A scale for each column takes the registers that a wider tile would need.
-  bool scalesColumns =
-      matmul.rhsScaling.blockRows == 1 && matmul.rhsScaling.changesAlongDepth();
   // A tile costs its columns and, for its rows of the left operand, about this
   // many more.
   constexpr int64_t kOverhead = 24;
@@ -125,9 +137,10 @@ MatmulTile tile::chooseTile(const Matmul &matmul, const Target &target) {
     return llvm::divideCeilSigned(matmul.getColumns(), columns) *
            (columns + kOverhead);
   };
-  int64_t best = 64;
+  int64_t best = 64, depth = getMaxDepth(matmul);
   for (int64_t columns : {128, 192, 256})
-    if (cost(columns) < cost(best) && (columns == 128 || !scalesColumns))
+    if (cost(columns) < cost(best) &&
+        scalesFitRegisters(matmul, {rows, columns, depth}))
       best = columns;
-  return {rows, best, getMaxDepth(matmul)};
+  return {rows, best, depth};
 }

@@ -22,7 +22,13 @@ bool mlir::sluice::tile::isWorkgroupMemory(Value memory) {
   if (auto pointer = dyn_cast<LLVM::LLVMPointerType>(memory.getType()))
     return pointer.getAddressSpace() == NVVM::NVVMMemorySpace::Shared;
   auto memref = dyn_cast<MemRefType>(memory.getType());
-  return memref && nvgpu::NVGPUDialect::hasSharedMemoryAddressSpace(memref);
+  if (!memref)
+    return false;
+  if (auto space = dyn_cast_if_present<NVVM::NVVMMemorySpaceAttr>(
+          memref.getMemorySpace()))
+    return space.getValue() == NVVM::NVVMMemorySpace::Shared ||
+           space.getValue() == NVVM::NVVMMemorySpace::SharedCluster;
+  return nvgpu::NVGPUDialect::hasSharedMemoryAddressSpace(memref);
 }
 
 //===----------------------------------------------------------------------===//
@@ -36,11 +42,34 @@ static bool onlySynchronizes(Operation *op) {
          isa<gpu::BarrierOp, gpu::ShuffleOp, gpu::SubgroupReduceOp,
              NVVM::Barrier0Op, NVVM::BarrierOp, NVVM::CpAsyncCommitGroupOp,
              NVVM::CpAsyncOp, NVVM::CpAsyncWaitGroupOp, NVVM::ElectSyncOp,
-             NVVM::FenceProxyOp, NVVM::MBarrierArriveExpectTxOp,
-             NVVM::MBarrierArriveOp, NVVM::MBarrierInitOp,
-             NVVM::MBarrierTryWaitParityOp, NVVM::SetMaxRegisterOp,
-             NVVM::ShflOp, NVVM::SyncWarpOp, NVVM::WgmmaFenceAlignedOp,
-             NVVM::WgmmaGroupSyncAlignedOp, NVVM::WgmmaWaitGroupSyncOp>(op);
+             NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp,
+             NVVM::ClusterWaitOp, NVVM::CpAsyncBulkCommitGroupOp,
+             NVVM::CpAsyncBulkWaitGroupOp,
+             NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+             NVVM::FenceMbarrierInitOp, NVVM::FenceProxyOp,
+             NVVM::MBarrierArriveExpectTxOp, NVVM::MBarrierArriveOp,
+             NVVM::MBarrierInitOp, NVVM::MBarrierTryWaitParityOp,
+             NVVM::SetMaxRegisterOp, NVVM::ShflOp, NVVM::SyncWarpOp,
+             NVVM::WgmmaFenceAlignedOp, NVVM::WgmmaGroupSyncAlignedOp,
+             NVVM::WgmmaWaitGroupSyncOp>(op);
+}
+
+/// The function, kernel or launch that `value` is an argument of, or null.
+static Operation *getOwner(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument || !argument.getOwner()->isEntryBlock())
+    return nullptr;
+  Operation *owner = argument.getOwner()->getParentOp();
+  return isa<FunctionOpInterface, KernelOp, gpu::LaunchOp>(owner) ? owner
+                                                                  : nullptr;
+}
+
+/// What stands for the memory behind a pointer or a tensor map when aliases are
+/// sought. Null if it may be any.
+static Value getReferent(Value handle) {
+  if (auto map = handle.getDefiningOp<nvgpu::TmaCreateDescriptorOp>())
+    return map.getTensor();
+  return getOwner(handle) ? handle : Value();
 }
 
 Footprint::Footprint(Operation *root) {
@@ -77,11 +106,10 @@ void Footprint::add(Operation *op) {
     if (!isa<MemoryEffects::Write, MemoryEffects::Free>(effect.getEffect()) ||
         effect.getResource() == SharedTiles::get())
       continue;
-    // A pointer or a tensor map may lead to any memref.
-    if (isMemRef)
+    if (!target || isMemRef)
       writes.emplace_back(op, target);
-    else if (!target || !isWorkgroupMemory(target))
-      writes.emplace_back(op, Value());
+    else if (!isWorkgroupMemory(target))
+      writes.emplace_back(op, getReferent(target));
   }
 }
 
@@ -100,16 +128,6 @@ protected:
   }
 
 private:
-  /// The function or kernel that `value` is an argument of, or null.
-  static Operation *getOwner(Value value) {
-    auto argument = dyn_cast<BlockArgument>(value);
-    if (!argument || !argument.getOwner()->isEntryBlock())
-      return nullptr;
-    Operation *owner = argument.getOwner()->getParentOp();
-    return isa<FunctionOpInterface, KernelOp, gpu::LaunchOp>(owner) ? owner
-                                                                    : nullptr;
-  }
-
   /// Whether `value` is a buffer of its own, not one derived from another.
   static bool isOrigin(Value value) {
     return getOwner(value) ||
@@ -148,6 +166,15 @@ MemoryAnalysis::MemoryAnalysis(Operation *op) {
   for (Region &region : op->getRegions())
     for (Operation &nested : region.getOps())
       llvm::append_range(writes, Footprint(&nested).writes);
+
+  // A cast hides that its result is workgroup memory, which loads may change.
+  op->walk([&](Operation *cast) {
+    if (isa<memref::MemorySpaceCastOp, UnrealizedConversionCastOp>(cast) &&
+        llvm::any_of(cast->getOperands(), isWorkgroupMemory))
+      for (Value result : cast->getResults())
+        if (isa<BaseMemRefType>(result.getType()) && !isWorkgroupMemory(result))
+          writes.emplace_back(cast, result);
+  });
 }
 
 Operation *MemoryAnalysis::findWriter(Value memory) const {

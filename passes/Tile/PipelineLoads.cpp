@@ -69,10 +69,25 @@ void tile::moveCopiesToRings(KernelOp kernel) {
     moveToRing(wait, /*slots=*/1);
 }
 
+/// Whether the loop's counter can hold the distance to a step far ahead.
+static bool canCountAhead(scf::ForOp loop) {
+  Type type = loop.getStep().getType();
+  if (type.isIndex() || type.getIntOrFloatBitWidth() >= 64)
+    return true;
+  std::optional<int64_t> step = getConstantIntValue(loop.getStep());
+  return step && *step > 0 &&
+         *step <= llvm::maxIntN(type.getIntOrFloatBitWidth()) / kMaxSlots;
+}
+
 /// The code that computes where one step's copies read. Fails, with a remark,
 /// unless that follows from the step's number alone.
 static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
                                        const MemoryAnalysis &memory) {
+  if (!canCountAhead(loop)) {
+    emitRemark(loop.getLoc(), "copies not pipelined: a step ahead may overflow "
+                              "the loop's counter");
+    return failure();
+  }
   Slice slice(loop.getRegion(), memory);
   for (Value source : wait.getSources()) {
     auto copy = source.getDefiningOp<CopyOp>();
@@ -131,8 +146,8 @@ static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitOp> waits,
   int64_t slotBytes = 0;
   for (WaitOp wait : waits) {
     slotBytes += kScaleBytes;
-    for (Type pending : wait->getOperandTypes())
-      slotBytes += getSlotBytes(cast<PendingType>(pending).getTile());
+    for (Type tile : wait->getResultTypes())
+      slotBytes += getSlotBytes(cast<SharedType>(tile).getTile());
   }
   int64_t resultBytes = 0;
   kernel.walk([&](vector::TransferWriteOp write) {
@@ -147,6 +162,20 @@ static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitOp> waits,
   return std::clamp<int64_t>(1 + spare / slotBytes, 1, kUsefulSlots);
 }
 
+/// A loading role runs as far ahead as its rings allow, so where warps are
+/// specialised already, a ring of one slot needs only more.
+static void deepenRings(KernelOp kernel, const Target &target, int64_t slots) {
+  llvm::MapVector<RingOp, WaitOp> shallow;
+  kernel.walk([&](WaitOp wait) {
+    if (RingOp ring = wait.getRing(); ring && ring.getSlots() == 1)
+      shallow.insert({ring, wait});
+  });
+  if (slots == 0 && !shallow.empty())
+    slots = chooseSlots(kernel, llvm::to_vector(shallow.values()), target);
+  for (RingOp ring : shallow.keys())
+    ring.setSlots(slots);
+}
+
 static void pipelineKernel(KernelOp kernel, const Target &target,
                            int64_t slots) {
   MemoryAnalysis memory(kernel);
@@ -154,8 +183,12 @@ static void pipelineKernel(KernelOp kernel, const Target &target,
   SmallVector<Slice, 0> slices;
   for (WaitOp wait : getWaitsForCopies(kernel)) {
     auto loop = dyn_cast<scf::ForOp>(wait->getParentOp());
-    if (!loop)
+    if (!loop) {
+      if (wait->getParentOfType<scf::ForOp>())
+        emitRemark(wait.getLoc(), "copies not pipelined: not every step of the "
+                                  "loop runs them");
       continue;
+    }
     if (FailureOr<Slice> slice = slicePositions(wait, loop, memory);
         succeeded(slice)) {
       waits.push_back(wait);
@@ -166,8 +199,14 @@ static void pipelineKernel(KernelOp kernel, const Target &target,
     return;
   if (slots == 0)
     slots = chooseSlots(kernel, waits, target);
-  for (auto [wait, slice] : llvm::zip_equal(waits, slices))
-    pipeline(wait, cast<scf::ForOp>(wait->getParentOp()), slice, slots);
+  for (auto [wait, slice] : llvm::zip_equal(waits, slices)) {
+    // A step that holds a whole loop is long enough to hide any copy.
+    auto loop = cast<scf::ForOp>(wait->getParentOp());
+    bool isOuter = llvm::any_of(waits, [&](WaitOp other) {
+      return loop->isProperAncestor(other->getParentOp());
+    });
+    pipeline(wait, loop, slice, isOuter ? std::min<int64_t>(slots, 2) : slots);
+  }
 }
 
 namespace {
@@ -183,8 +222,11 @@ struct PipelineLoads : sluice::impl::PipelineLoadsPassBase<PipelineLoads> {
           << kMaxSlots << " slots, got " << slots.getValue();
       return signalPassFailure();
     }
-    getOperation().walk(
-        [&](KernelOp kernel) { pipelineKernel(kernel, *chip, slots); });
+    getOperation().walk([&](KernelOp kernel) {
+      if (holds<RoleOp>(kernel))
+        deepenRings(kernel, *chip, slots);
+      pipelineKernel(kernel, *chip, slots);
+    });
   }
 };
 } // namespace

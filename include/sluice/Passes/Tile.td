@@ -49,7 +49,8 @@ def PipelineLoadsPass : Pass<"sluice-pipeline-loads", "::mlir::ModuleOp"> {
     Gives the copies of each `sluice_tile.wait` in an `scf.for` a ring of *n*
     slots. A prologue starts the copies of the first *n* - 1 steps, and step *i*
     starts those of step *i* + *n* - 1. A copy whose position does not follow
-    from the step's number stays, with a remark.
+    from the step's number stays, with a remark. In a kernel that has roles,
+    rings of one slot get *n*.
   }];
   let options = [
     TileTargetOption,
@@ -99,7 +100,8 @@ def DistributePass : Pass<"sluice-distribute", "::mlir::ModuleOp"> {
   }];
   let options = [TileTargetOption];
   let dependentDialects = TileDialects # [
-    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"
+    "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::NVVM::NVVMDialect"
   ];
 }
 

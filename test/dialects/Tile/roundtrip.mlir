@@ -64,3 +64,9 @@ func.func @host(%a: tensor<?x64xbf16>, %c: tensor<?x64xf32>, %m: memref<?x64xbf1
   %map = sluice_tile.tensor_map %m box [64, 64] : memref<?x64xbf16> -> !llvm.ptr
   return %r, %map : tensor<?x64xf32>, !llvm.ptr
 }
+
+// CHECK-LABEL: sluice_tile.kernel @idle
+// KEPT: sluice_tile.role "idle"
+sluice_tile.kernel @idle ins() outs() warps(1) layouts [] {
+  sluice_tile.role "idle" warps(1) layouts [] {}
+}

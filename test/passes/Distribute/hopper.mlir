@@ -3,6 +3,7 @@
 // RUN: sluice-opt %s --sluice-outline-tiles --sluice-distribute --cse | FileCheck %s --check-prefix=NAIVE
 
 // CHECK-LABEL: func.func @matmul_host
+// CHECK: cf.assert {{.*}} expected no empty matrix
 // CHECK: sluice_tile.tensor_map %arg0 box [128, 128]
 // CHECK: sluice_tile.tensor_map %arg2 box [128, 128]
 // CHECK: sluice_tile.tensor_map %arg4 box [16, 64]

@@ -125,6 +125,13 @@ sluice_tile.kernel @k ins(%a: memref<?x64xf32>, %i: index) outs() warps(1) layou
 
 // -----
 
+sluice_tile.kernel @k ins() outs() warps(1) layouts [] {
+  // expected-error @below {{is not supported in a tile kernel}}
+  %id = nvvm.read.ptx.sreg.ctaid.x : i32
+}
+
+// -----
+
 sluice_tile.kernel @k ins(%a: memref<8xf32>) outs() warps(1) layouts [] {}
 func.func @f(%n: index, %a: tensor<8xf32>) {
   // expected-error @below {{must be bufferized before its kernel is distributed}}

@@ -44,3 +44,14 @@ func.func @host(%s: memref<?x1xf32>, %n: index, %c: memref<2x64xf32>) {
   sluice_tile.launch @"scale rows" workgroups(%n) ins(%s, %n : memref<?x1xf32>, index) outs(%c : memref<2x64xf32>)
   return
 }
+
+// CHECK-LABEL: gpu.func @aligned_columns
+// CHECK-COUNT-2: nvvm.cp.async.bulk.tensor
+sluice_tile.kernel @aligned_columns ins(%a: memref<?x512xf32>, %i: index) outs() warps(1) layouts [] {
+  %c2 = arith.constant 2 : index
+  %shifted = arith.shli %i, %c2 : index
+  %mapped = affine.apply affine_map<()[i] -> (i * 64)>()[%i]
+  %p = sluice_tile.copy %a[%i, %shifted] : memref<?x512xf32> -> !sluice_tile.pending<8x8xf32>
+  %q = sluice_tile.copy %a[%i, %mapped] : memref<?x512xf32> -> !sluice_tile.pending<8x8xf32>
+  %t:2 = sluice_tile.wait %p, %q : !sluice_tile.pending<8x8xf32>, !sluice_tile.pending<8x8xf32>
+}

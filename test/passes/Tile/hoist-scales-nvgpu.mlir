@@ -201,3 +201,47 @@ func.func @no_pipelined_load(%scales: !global, %n: index) {
   }
   return
 }
+
+// H2: these copies declare no effects, and the casts hide where they land.
+// CHECK-LABEL: func.func @other_spellings_of_shared
+// CHECK: nvvm.cp.async.wait.group
+// CHECK-COUNT-2: memref.load
+func.func @other_spellings_of_shared(%from: !llvm.ptr<1>, %to: !llvm.ptr<3>, %stage: !stage,
+    %other: memref<4xf32, #nvvm.memory_space<shared>>, %n: index) {
+  %c1 = arith.constant 1 : index
+  // expected-note @below {{may write it}}
+  %generic = memref.memory_space_cast %stage : !stage to memref<4xf32>
+  scf.for %i = %c1 to %n step %c1 {
+    nvvm.cp.async.shared.global %to, %from, 16, cache = cg : !llvm.ptr<3>, !llvm.ptr<1>
+    nvvm.cp.async.wait.group 0
+    // expected-remark @below {{read not hoisted}}
+    %x = memref.load %generic[%c1] : memref<4xf32>
+    %y = memref.load %other[%c1] : memref<4xf32, #nvvm.memory_space<shared>>
+  }
+  return
+}
+
+!box = memref<32x32xf32, 3>
+!map = !nvgpu.tensormap.descriptor<tensor = !box, swizzle = none, l2promo = none, oob = zero, interleave = none>
+
+// A store through a tensor map may reach any argument but a noalias one.
+// CHECK-LABEL: func.func @tma
+// CHECK: memref.load %arg0
+// CHECK-NEXT: nvgpu.mbarrier.try_wait.parity
+// CHECK-NEXT: memref.load %arg1
+func.func @tma(%own: !global {llvm.noalias}, %any: !global, %in: !map, %out: !map, %box: !box,
+               %bars: !barriers, %phase: i1, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  nvvm.fence.mbarrier.init
+  scf.for %i = %c0 to %n step %c1 {
+    nvgpu.tma.async.load %in[%i, %c0], %bars[%c0] to %box : !map, !barriers -> !box
+    nvgpu.mbarrier.try_wait.parity %bars[%c0], %phase, %n : !barriers
+    %s = memref.load %own[%i] : !global
+    // expected-remark @below {{read not hoisted}}
+    %t = memref.load %any[%i] : !global
+    // expected-note @below {{this nvgpu.tma.async.store may write it}}
+    nvgpu.tma.async.store %box to %out[%i, %c0] : !box -> !map
+  }
+  return
+}

@@ -95,3 +95,16 @@ func.func @chosen(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<2
       : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
   return
 }
+
+// -----
+
+// Small blocks cut a tile into many strips, so it stays narrow.
+
+// CHECK-LABEL: func.func @small_blocks
+// CHECK: sluice_tile.mma {{.*}} -> vector<128x128xf32>
+// CHECK-NOT: sluice_tile.mma
+func.func @small_blocks(%a: memref<?x512xbf16>, %b: memref<4096x512xbf16>, %sb: memref<128x16xf32>, %c: memref<?x4096xbf16>) {
+  sluice.scaled_matmul %a, %b scale(%sb) block [32, 32] into(%c)
+      : (memref<?x512xbf16>, memref<4096x512xbf16>, memref<128x16xf32>, memref<?x4096xbf16>) -> ()
+  return
+}

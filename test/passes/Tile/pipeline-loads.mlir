@@ -87,3 +87,48 @@ sluice_tile.kernel @near_misses ins(%a: memref<?x32xf32>, %n: index)
   %p = sluice_tile.copy %a[%c0, %c0] : memref<?x32xf32> -> !pending
   %t = sluice_tile.wait %p : !pending
 }
+
+// CHECK-LABEL: sluice_tile.kernel @awkward_loops
+// CHECK-NOT: sluice_tile.ring
+// CHECK-COUNT-2: sluice_tile.copy
+sluice_tile.kernel @awkward_loops ins(%a: memref<?x32xf32>, %n: i8, %some: i1) outs() warps(1) layouts [] {
+  %c0 = arith.constant 0 : index
+  %c48 = arith.constant 48 : i8
+  // expected-remark @below {{a step ahead may overflow the loop's counter}}
+  scf.for %i = %c48 to %n step %c48 : i8 {
+    %p = sluice_tile.copy %a[%c0, %c0] : memref<?x32xf32> -> !pending
+    %t = sluice_tile.wait %p : !pending
+    scf.if %some {
+      %q = sluice_tile.copy %a[%c0, %c0] : memref<?x32xf32> -> !pending
+      // expected-remark @below {{not every step of the loop runs them}}
+      %u = sluice_tile.wait %q : !pending
+    }
+  }
+}
+
+// CHECK-LABEL: sluice_tile.kernel @nested
+// CHECK-NEXT: sluice_tile.ring slots(2)
+// CHECK-NEXT: sluice_tile.ring slots(3)
+sluice_tile.kernel @nested ins(%a: memref<?x32xf32>, %n: index, %step: index) outs() warps(1) layouts [] {
+  scf.for %i = %step to %n step %step {
+    scf.for %j = %step to %n step %step {
+      %p = sluice_tile.copy %a[%i, %j] : memref<?x32xf32> -> !pending
+      %t = sluice_tile.wait %p : !pending
+    }
+    %q = sluice_tile.copy %a[%i, %i] : memref<?x32xf32> -> !pending
+    %u = sluice_tile.wait %q : !pending
+  }
+}
+
+// CHECK-LABEL: sluice_tile.kernel @specialized
+// CHECK-NEXT: sluice_tile.ring slots(3)
+sluice_tile.kernel @specialized ins(%a: memref<?x32xf32>, %i: index) outs() warps(2) layouts [] {
+  %q = sluice_tile.ring slots(1) : !sluice_tile.queue<8x32xf32>
+  sluice_tile.role "compute" warps(1) layouts [] {
+    %t = sluice_tile.wait %q : !sluice_tile.queue<8x32xf32>
+    sluice_tile.release %t : !shared
+  }
+  sluice_tile.role "load" warps(1) layouts [] {
+    sluice_tile.fill %q from %a[%i, %i] : !sluice_tile.queue<8x32xf32>, memref<?x32xf32>
+  }
+}

@@ -31,7 +31,7 @@ inline int64_t getElementBytes(ShapedType type) {
 }
 
 /// The number of values that `digits` can count.
-int64_t count(ArrayRef<Digit> digits);
+int64_t getNumValues(ArrayRef<Digit> digits);
 
 /// Where each number that `digits` can count stands.
 SmallVector<Position> getPositions(ArrayRef<Digit> digits);

@@ -41,9 +41,10 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     The `warps` warps of a workgroup run the body together. `gpu.block_id x`
     gives the workgroup's number.
 
-    The kernel writes only its `outs`, which overlap no other argument. What an
-    output element holds is undefined if it is written twice, and so is reading
-    it after it was written.
+    The kernel writes only its `outs`, which overlap no other argument. Lanes do
+    not wait for each other there, so it is undefined to write an element twice,
+    or to read one that the kernel writes. The exception is a tile that is read
+    and later written at the same position, in a layout without copies.
 
     A tile in registers takes the first of `layouts` that can be cropped to its
     shape, so a 128x64 layout also serves 128x32, 128x1 and 1x64.
@@ -108,7 +109,8 @@ def Tile_LaunchOp : Tile_Op<"launch", [
 
 def Tile_RoleOp : Tile_Op<"role", [
     HasParent<"KernelOp">, NoRegionArguments, NoTerminator,
-    RecursiveMemoryEffects, SingleBlock]> {
+    // Even an empty role holds warps, so it must not count as dead.
+    RecursiveMemoryEffects, Tile_ChangesShared, SingleBlock]> {
   let summary = "What some of a workgroup's warps do";
   let description = [{
     A kernel's roles run side by side and talk through rings. They end the
@@ -139,7 +141,7 @@ def Tile_CopyOp : Tile_Op<"copy", [Tile_ChangesShared]> {
   let description = [{
     The tile is `tile[i, j] = source[row + i, column + j]`, and zero outside the
     source, which is one of the kernel's inputs. The result's only use is a
-    `wait` in the same block.
+    `wait` in the same block. A launch fails if the source is empty.
 
     ```mlir
     %p = sluice_tile.copy %a[%m, %k]
