@@ -16,6 +16,8 @@
 //  Q4. Any clamp gives what saturation gives, wherever the cast has a result.
 //  Q5. The maximum is taken over just the block that holds the element, in a
 //      regular grid over the same tensor. Padding with zeros is allowed.
+//  Q6. The exponent of a power-of-two scale is used only through the scale or
+//      its reciprocal. The rewrite checks this one.
 //
 //===----------------------------------------------------------------------===//
 

@@ -9,6 +9,7 @@
 #include "Raise/Raiser.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "llvm/ADT/SetVector.h"
@@ -67,33 +68,56 @@ matchScaleCopy(ShapeFacts &facts, const Quantization &match, Value tensor) {
   return std::nullopt;
 }
 
-/// Searches forwards from the maximum for the tensors that hold the scales.
-static SmallVector<ScaleCopy, 0> findScaleCopies(ShapeFacts &facts,
-                                                 const Quantization &match) {
+/// The maximum, and the tensors with an element per block that derive from it.
+static SetVector<Value> findPerBlockTensors(ShapeFacts &facts,
+                                            const Quantization &match) {
   constexpr size_t kMaxTensors = 64;
   Size numBlocks = getProduct(getGrid(facts, match.input.value, match.block));
-  SmallVector<ScaleCopy, 0> copies;
   SetVector<Value> tensors;
   tensors.insert(match.scale.reductions.front());
-  for (size_t i = 0; i < std::min(tensors.size(), kMaxTensors); ++i) {
-    Value tensor = tensors[i];
-    if (std::optional<ScaleCopy> copy = matchScaleCopy(facts, match, tensor))
-      copies.push_back(*copy);
-    for (Operation *user : tensor.getUsers())
+  for (size_t i = 0; i < std::min(tensors.size(), kMaxTensors); ++i)
+    for (Operation *user : tensors[i].getUsers())
       for (Value result : user->getResults())
         if (isPlainTensor(facts, result) &&
             getProduct(facts.getShape(result)) == numBlocks)
           tensors.insert(result);
+  return tensors;
+}
+
+/// Q6: whether a logarithm of the maximum has a use beyond `replaced`. It
+/// rounds up just below a power of two, where the op's exact exponent does not,
+/// so such a use would be out by a factor of two against the op's values.
+static bool keepsLogarithm(ArrayRef<Value> perBlock,
+                           const DenseSet<Value> &replaced) {
+  SetVector<Operation *> reached;
+  for (Value tensor : perBlock)
+    for (Operation *user : tensor.getUsers())
+      user->walk([&](math::Log2Op) { reached.insert(user); });
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Operation *op = reached[i];
+    // A gather uses its tensor from inside a linalg op.
+    if (auto around = op->getParentOfType<linalg::LinalgOp>())
+      reached.insert(around);
+    else if (op->getNumResults() == 0)
+      return true;
+    else
+      for (Value result : op->getResults())
+        for (OpOperand &use : result.getUses())
+          if (!replaced.contains(result) && !usesOnlyShape(use))
+            reached.insert(use.getOwner());
   }
-  return copies;
+  return false;
 }
 
 static void replaceScaleCopy(Raiser &raiser, const ScaleCopy &copy,
                              Value scales) {
+  // The source's f32 scales differ from the op's by a rounding at most, so they
+  // are not worth a gather.
   Term element{scales, copy.position};
   ShapeFacts &facts = raiser.getFacts();
-  if (classifyView(facts, element, facts.getShape(copy.tensor)) >
-      ViewKind::Transpose)
+  if (element.getType().isF32() &&
+      classifyView(facts, element, facts.getShape(copy.tensor)) >
+          ViewKind::Transpose)
     return;
   ViewBuilder b = raiser.after(copy.tensor.getDefiningOp());
   Value view = b.viewLike(element, copy.tensor);
@@ -149,7 +173,21 @@ void raising::raiseQuantize(Raiser &raiser, Operation *op) {
   std::optional<Quantization> match = matchQuantization(facts, result);
   if (!match)
     return;
-  SmallVector<ScaleCopy, 0> copies = findScaleCopies(facts, *match);
+  SetVector<Value> perBlock = findPerBlockTensors(facts, *match);
+  SmallVector<ScaleCopy, 0> copies;
+  DenseSet<Value> replaced = {result};
+  for (Value tensor : perBlock) {
+    if (std::optional<ScaleCopy> copy = matchScaleCopy(facts, *match, tensor)) {
+      copies.push_back(*copy);
+      replaced.insert(tensor);
+    }
+  }
+  if (match->scale.isPowerOfTwo &&
+      keepsLogarithm(perBlock.getArrayRef(), replaced)) {
+    NearMissReporter(result.getLoc(), QuantizeOp::getOperationName())(
+        "Q6", "its exponent has a use other than as the scale");
+    return;
+  }
   Value input = stripPadding(facts, *match);
 
   // The first reduction has the input at hand, and precedes all that changes.

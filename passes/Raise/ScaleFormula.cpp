@@ -120,7 +120,13 @@ std::optional<ScaleFormula> ScaleMatcher::matchExponent(const Term &term) {
   clamp.absorbBounds(tracer);
   Origin origin = clamp.operand;
   double shift = 0, sign = 1;
-  while (origin.is<arith::AddFOp, arith::SubFOp>() && !tracer.isExhausted()) {
+  while (origin.is<arith::AddFOp, arith::SubFOp, arith::NegFOp>() &&
+         !tracer.isExhausted()) {
+    if (origin.is<arith::NegFOp>()) {
+      sign = -sign;
+      origin = tracer.follow(origin.term.getOperand(0));
+      continue;
+    }
     double rhsSign = origin.is<arith::SubFOp>() ? -sign : sign;
     Origin lhs = tracer.follow(origin.term.getOperand(0));
     Origin rhs = tracer.follow(origin.term.getOperand(1));

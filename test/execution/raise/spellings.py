@@ -99,6 +99,7 @@ QUANTIZE = {
     "multiplier": multiplier,
     "block_float": lambda x: quantize(x, 127, exponent=6),
     "scaling_truncf": lambda x: quantize(x, exponent=8),
+    "negated_exponent": lambda x: quantize(x, exponent=8),
     "of_a_product": lambda g, u: quantize(g * u),
     "padded": flat,
     "floordiv": flat,

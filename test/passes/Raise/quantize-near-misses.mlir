@@ -540,3 +540,29 @@ func.func @plain_cast(%x: tensor<4xf32>) -> tensor<4xf8E4M3FN> {
   %c = arith.truncf %x : tensor<4xf32> to tensor<4xf8E4M3FN>
   return %c : tensor<4xf8E4M3FN>
 }
+
+func.func @keeps_exponent(%x: tensor<4x32xf32>) -> (tensor<4x32xf8E4M3FN>, tensor<4xi32>) {
+  %start = arith.constant dense<0.0> : tensor<4xf32>
+  %amax = linalg.generic {
+      indexing_maps = [affine_map<(m, k) -> (m, k)>, affine_map<(m, k) -> (m)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%x : tensor<4x32xf32>) outs(%start : tensor<4xf32>) {
+  ^bb0(%xe: f32, %acc: f32):
+    %abs = math.absf %xe : f32
+    %max = arith.maximumf %acc, %abs : f32
+    linalg.yield %max : f32
+  } -> tensor<4xf32>
+  %eight = arith.constant dense<8.0> : tensor<4xf32>
+  %log = math.log2 %amax : tensor<4xf32>
+  %whole = math.floor %log : tensor<4xf32>
+  %exponent = arith.subf %whole, %eight : tensor<4xf32>
+  %minus = arith.negf %exponent : tensor<4xf32>
+  %inverse = math.exp2 %minus : tensor<4xf32>
+  %init = tensor.empty() : tensor<4x32xf32>
+  %spread = linalg.broadcast ins(%inverse : tensor<4xf32>) outs(%init : tensor<4x32xf32>) dimensions = [1]
+  %scaled = arith.mulf %x, %spread : tensor<4x32xf32>
+  // expected-remark @below {{its exponent has a use other than as the scale (rule Q6)}}
+  %q = arith.truncf %scaled : tensor<4x32xf32> to tensor<4x32xf8E4M3FN>
+  %stored = arith.fptosi %exponent : tensor<4xf32> to tensor<4xi32>
+  return %q, %stored : tensor<4x32xf8E4M3FN>, tensor<4xi32>
+}

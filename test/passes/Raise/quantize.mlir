@@ -362,3 +362,31 @@ func.func @columns(%x: tensor<?x8xf32>) -> (tensor<?x8xf8E4M3FN>, tensor<8xf32>)
   %q = arith.truncf %scaled : tensor<?x8xf32> to tensor<?x8xf8E4M3FN>
   return %q, %s : tensor<?x8xf8E4M3FN>, tensor<8xf32>
 }
+
+// CHECK-LABEL: func.func @negated_exponent
+// CHECK: sluice.quantize
+// CHECK-NOT: math.log2
+func.func @negated_exponent(%x: tensor<4x32xf32>) -> (tensor<4x32xf8E4M3FN>, tensor<4xf32>) {
+  %start = arith.constant dense<0.0> : tensor<4xf32>
+  %amax = linalg.generic {
+      indexing_maps = [affine_map<(m, k) -> (m, k)>, affine_map<(m, k) -> (m)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%x : tensor<4x32xf32>) outs(%start : tensor<4xf32>) {
+  ^bb0(%xe: f32, %acc: f32):
+    %abs = math.absf %xe : f32
+    %max = arith.maximumf %acc, %abs : f32
+    linalg.yield %max : f32
+  } -> tensor<4xf32>
+  %eight = arith.constant dense<8.0> : tensor<4xf32>
+  %log = math.log2 %amax : tensor<4xf32>
+  %whole = math.floor %log : tensor<4xf32>
+  %exponent = arith.subf %whole, %eight : tensor<4xf32>
+  %minus = arith.negf %exponent : tensor<4xf32>
+  %inverse = math.exp2 %minus : tensor<4xf32>
+  %init = tensor.empty() : tensor<4x32xf32>
+  %spread = linalg.broadcast ins(%inverse : tensor<4xf32>) outs(%init : tensor<4x32xf32>) dimensions = [1]
+  %scaled = arith.mulf %x, %spread : tensor<4x32xf32>
+  %q = arith.truncf %scaled : tensor<4x32xf32> to tensor<4x32xf8E4M3FN>
+  %s = math.exp2 %exponent : tensor<4xf32>
+  return %q, %s : tensor<4x32xf8E4M3FN>, tensor<4xf32>
+}
