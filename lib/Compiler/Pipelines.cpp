@@ -121,8 +121,11 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
   pm.addPass(createCheckTargetPass({options.target}));
   pm.addPass(createInlineCallsPass());
   pm.addPass(createSymbolDCEPass());
-  if (isEnabled(options, "raise"))
+  if (isEnabled(options, "raise")) {
+    // Raising assumes that sizes agree, so the source's own ops are checked.
+    pm.addPass(createCheckShapesPass());
     buildOptimizePipeline(pm);
+  }
   addBufferizeStage(pm, options, *target);
   if (target->matrix)
     addTileStage(pm, options, *target);

@@ -40,7 +40,9 @@ static std::atomic<const char *> currentActivity = nullptr;
 }
 
 static void onFault(int signal) {
-  die(strsignal(signal),
+  die(signal == SIGFPE
+          ? "an integer division by zero, or of the lowest value by -1"
+          : strsignal(signal),
       "; if the input is valid, this is a bug in Sluice (SLUICE_BACKTRACE=1 "
       "shows where)");
 }

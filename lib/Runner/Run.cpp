@@ -162,6 +162,10 @@ LogicalResult Runner::compileSource() {
   if (failed(report(chooseTarget(name))))
     return failure();
 
+  if (options.check && module->hasAttr(kTargetAttr))
+    mlir::emitWarning(UnknownLoc::get(module.getContext()),
+                      "this IR is lowered already, so --check can only compare "
+                      "it with itself");
   OwningOpRef<ModuleOp> original = options.check ? module.clone() : nullptr;
   library = compileAndLoad(module, {target, options.disabled});
   if (!library || !options.check)

@@ -31,6 +31,28 @@ for lhs, rhs, message in (
     shapes = [(300, 256), lhs, (129, 256), rhs]
     refuse(MATMUL, shapes, ["f8E4M3FN", "f32"] * 2, message)
 
+# Raising would trim the scales to fit, so the source's op is checked first.
+Y = "tensor<?x2xf32>"
+DEQUANTIZING = f"""
+func.func @main(%a: {A}, %s: {S}, %w: tensor<256x2xf32>, %c: {Y}) -> {Y} {{
+  %y = linalg.generic {{iterator_types = ["parallel", "parallel", "reduction"],
+      indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
+                       affine_map<(m, n, k) -> (m, k floordiv 128)>,
+                       affine_map<(m, n, k) -> (k, n)>,
+                       affine_map<(m, n, k) -> (m, n)>]}}
+      ins(%a, %s, %w : {A}, {S}, tensor<256x2xf32>) outs(%c : {Y}) {{
+  ^bb0(%value: f8E4M3FN, %scale: f32, %weight: f32, %sum: f32):
+    %wide = arith.extf %value : f8E4M3FN to f32
+    %scaled = arith.mulf %wide, %scale : f32
+    %product = arith.mulf %scaled, %weight : f32
+    %next = arith.addf %sum, %product : f32
+    linalg.yield %next : f32
+  }} -> {Y}
+  return %y : {Y}
+}}"""
+shapes, elements = [(3, 256), (4, 2), (256, 2), (3, 2)], ["f8E4M3FN", *["f32"] * 3]
+refuse(DEQUANTIZING, shapes, elements, "dimension 0 of operand #1 to agree")
+
 
 def refuse_ops(ops, result, x, y, message):
     source = f"""func.func @main(%x: {S}, %y: {S}) -> {result} {{

@@ -4,6 +4,11 @@
 # RUN: %python %s %t.current %t.later
 # RUN: not sluice-opt %t.later 2>&1 | FileCheck %s
 # CHECK: expected version 1 of the sluice dialect, but the file has version 2
+#
+# RUN: sluice-opt %S/../Tile/bufferize.mlir --emit-bytecode -o %t.current
+# RUN: %python %s %t.current %t.later
+# RUN: not sluice-opt %t.later 2>&1 | FileCheck %s --check-prefix=TILE
+# TILE: expected version 1 of the sluice_tile dialect, but the file has version 2
 
 import sys
 from pathlib import Path
