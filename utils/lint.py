@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -70,17 +72,49 @@ def tidy_flags(command: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
+def loose_flags(file: Path, build: Path, command: str) -> tuple[str, ...] | None:
+    """Flags for a source that only a test compiles. None if a header is missing.
+
+    `command` compiles a file that uses MLIR, and shows where its headers are.
+    """
+    words = shlex.split(command)
+    system = [path for flag, path in pairwise(words) if flag == "-isystem"]
+    cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
+    # A test generates the first header, and the second is optional.
+    for header, folder in (("layer.h", build / "test"), ("cuda.h", cuda)):
+        if re.search(rf'#include ["<]{header}', file.read_text()):
+            if (found := next(folder.rglob(header), None)) is None:
+                return None
+            system.append(str(found.parent))
+    standard = "-std=c++20" if file.suffix == ".cpp" else "-std=gnu11"
+    own = (f"-I{ROOT / 'include'}", f"-I{ROOT / 'lib'}")
+    return (standard, *own, *(f"-isystem{path}" for path in system))
+
+
 def tidy_checks(files: Sequence[Path], build: Path) -> Iterator[Check]:
-    """Checks the files that the build compiles, and the headers that they use.
+    """Checks sources, and the headers that they use.
 
     clang-tidy spends its time walking MLIR's headers, once for each translation
     unit. So a folder's files are checked as one, unless their names clash.
     """
     groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        if (file := Path(entry["file"]).resolve()) in files:
-            key = file.parent, tidy_flags(entry["command"])
-            groups.setdefault(key, []).append(file)
+    commands = {
+        Path(entry["file"]).resolve(): entry["command"]
+        for entry in json.loads((build / "compile_commands.json").read_text())
+    }
+    for file in files:
+        if file in commands:
+            groups.setdefault((file.parent, tidy_flags(commands[file])), []).append(
+                file
+            )
+        elif file.suffix == ".h":
+            continue
+        elif flags := loose_flags(file, build, commands[build / "Precompiled.cpp"]):
+            groups[file, flags] = [file]
+        else:
+            print(
+                f"SKIP: clang-tidy {os.path.relpath(file, ROOT)}: a header is missing"
+            )
 
     tidy = [find_tool("clang-tidy-22", "clang-tidy"), "--quiet"]
     for (folder, flags), group in groups.items():

@@ -37,7 +37,7 @@ constexpr bool matches(const sluice::runtime::cuda::Function<Ours...> *,
 SLUICE_CUDA_FUNCTIONS(CHECK_FUNCTION)
 
 #define CHECK_CONSTANT(name, original, value)                                  \
-  static_assert(original == value, #original);
+  static_assert((original) == (value), #original);
 SLUICE_CUDA_CONSTANTS(CHECK_CONSTANT)
 
 static_assert(sizeof(CUtensorMap) == sluice::runtime::cuda::kTensorMapBytes);

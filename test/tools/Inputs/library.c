@@ -36,5 +36,6 @@ static SluiceStatus run(void *stream, const SluiceTensor *arguments,
 static const SluiceParameter kResult = {"result0", SLUICE_F32, 1, {3}, 0};
 static const SluiceFunction kFunction = {"f",      0,      1,  NULL,
                                          &kResult, shapes, run};
+// NOLINTNEXTLINE(readability-identifier-naming): the name is the ABI's.
 const SluiceLibrary sluice_library = {VERSION, 1, "cpu", &kFunction};
 #endif
