@@ -37,7 +37,7 @@ static Value buildScales(ViewBuilder &b, const ScaledOperand &operand) {
   return b.map(tensors, b.getF32Type(), [&](ValueRange scalars) {
     Value product = startsAsFirst ? Value() : createCoefficient();
     for (auto [scalar, scale] : llvm::zip_equal(scalars, operand.scales)) {
-      Value factor = b.convert(scalar, b.getF32Type());
+      Value factor = b.convertFloat(scalar, b.getF32Type());
       if (!product)
         product = factor;
       else if (scale.isDivisor)
@@ -88,9 +88,9 @@ void raising::raiseScaledMatmul(Raiser &raiser, Operation *op) {
   product = b.viewLike({product, contraction->resultPosition}, result);
   if (accumulator)
     product = b.map({product, accumulator}, resultType, [&](ValueRange terms) {
-      Value sum = arith::AddFOp::create(b, terms[0],
-                                        b.convert(terms[1], b.getF32Type()));
-      return b.convert(sum, resultType);
+      Value sum = arith::AddFOp::create(
+          b, terms[0], b.convertFloat(terms[1], b.getF32Type()));
+      return b.convertFloat(sum, resultType);
     });
   raiser.replace(result, b.castTo(product, result.getType()));
 }

@@ -124,13 +124,13 @@ static void replaceScaleCopy(Raiser &raiser, const ScaleCopy &copy,
   Type type = getElementTypeOrSelf(copy.tensor);
   if (copy.isReciprocal || type != element.getType())
     view = b.map(view, type, [&](ValueRange scale) {
-      Value number = b.convert(scale[0], b.getF32Type());
+      Value number = b.convertFloat(scale[0], b.getF32Type());
       if (copy.isReciprocal) {
         Value factor = arith::ConstantOp::create(
             b, b.getF32FloatAttr(static_cast<float>(copy.factor)));
         number = arith::DivFOp::create(b, factor, number);
       }
-      return b.convert(number, type);
+      return b.convertFloat(number, type);
     });
   raiser.replace(copy.tensor, b.castTo(view, copy.tensor.getType()));
 }

@@ -133,15 +133,6 @@ Value ViewBuilder::castTo(Value tensor, Type type) {
   return createOrFold<tensor::CastOp>(type, tensor);
 }
 
-Value ViewBuilder::convert(Value scalar, Type type) {
-  unsigned from = scalar.getType().getIntOrFloatBitWidth();
-  if (scalar.getType() == type)
-    return scalar;
-  if (from < type.getIntOrFloatBitWidth())
-    return arith::ExtFOp::create(*this, type, scalar);
-  return arith::TruncFOp::create(*this, type, scalar);
-}
-
 Value ViewBuilder::reshape(Value tensor, ArrayRef<Size> from, ArrayRef<Size> to,
                            ArrayRef<OpFoldResult> sizes) {
   Type elementType = getElementTypeOrSelf(tensor);

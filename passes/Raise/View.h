@@ -14,6 +14,7 @@
 #define SLUICE_PASSES_RAISE_VIEW_H
 
 #include "Raise/Tracer.h"
+#include "Support/KernelBuilder.h"
 
 namespace mlir::sluice::raising {
 
@@ -32,10 +33,10 @@ const Term &chooseCheapest(ShapeFacts &facts, ArrayRef<Term> elements,
 RankedTensorType getTensorType(ArrayRef<Size> shape, Type elementType);
 
 /// Builds the tensors that raised ops take and give.
-class ViewBuilder : public ImplicitLocOpBuilder {
+class ViewBuilder : public KernelBuilder {
 public:
   ViewBuilder(Location loc, const OpBuilder &builder, ShapeFacts &facts)
-      : ImplicitLocOpBuilder(loc, builder), facts(facts) {}
+      : KernelBuilder(loc, builder), facts(facts) {}
 
   /// The view of `element` over `shape`.
   Value view(const Term &element, ArrayRef<Size> shape);
@@ -46,8 +47,6 @@ public:
   /// Applies `body` to the elements of tensors that have one shape.
   Value map(ValueRange inputs, Type elementType,
             function_ref<Value(ValueRange)> body);
-  /// Converts a float to another float type.
-  Value convert(Value scalar, Type type);
   Value castTo(Value tensor, Type type);
 
 private:
