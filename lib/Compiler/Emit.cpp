@@ -100,7 +100,7 @@ static LogicalResult writeLibrary(ModuleOp module, const Target &target,
 
   std::string header;
   llvm::raw_string_ostream stream(header);
-  printHeader(stream, target.name, *exports);
+  printHeader(stream, target.getName(), *exports);
   return writeWithHeader(module, path, *library, header);
 }
 
@@ -114,7 +114,7 @@ LogicalResult mlir::sluice::compileToFile(ModuleOp module,
   if (kind != OutputKind::Library && target->kind != Target::Kind::Nvidia)
     return emitError()
            << "PTX and cubins are for NVIDIA GPUs, but the target is "
-           << target->name;
+           << target->getName();
 
   DialectRegistry registry;
   registerTranslations(registry);

@@ -76,7 +76,7 @@ static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
 /// From matmuls and users' tile kernels to tuned GPU functions.
 static void addTileStage(OpPassManager &pm, const LowerOptions &options,
                          const Target &target) {
-  std::string name = target.name.str();
+  std::string name = target.getName();
   if (isEnabled(options, "outline-tiles"))
     pm.addPass(createOutlineTilesPass({name}));
   if (isEnabled(options, "persist-grid"))
@@ -93,7 +93,7 @@ static void addTileStage(OpPassManager &pm, const LowerOptions &options,
 
 /// From kernels and their launches to the LLVM dialect.
 static void addLowerStage(OpPassManager &pm, const Target &target) {
-  std::string name = target.name.str();
+  std::string name = target.getName();
   if (target.isGpu())
     pm.addPass(createGpuKernelOutliningPass());
   pm.addPass(createExpandFp8Pass({name}));
@@ -127,7 +127,7 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
     buildOptimizePipeline(pm);
   }
   addBufferizeStage(pm, options, *target);
-  if (target->matrix)
+  if (target->warpgroup)
     addTileStage(pm, options, *target);
   pm.addPass(createOutlinePass({options.target}));
   addLowerStage(pm, *target);

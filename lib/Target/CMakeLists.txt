@@ -1,3 +1,4 @@
 sluice_add_component(SluiceTarget
+  Matrix.cpp
   Target.cpp
 )

@@ -7,51 +7,85 @@
 
 #include "sluice/Target/Target.h"
 
-#include "mlir/IR/BuiltinTypes.h"
+#include "MatrixTables.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 
-// The table in Digit.h draws these.
-static constexpr Digit kTensorCoreRegisters[] = {{2, {0, 1}}, {2, {8, 0}}};
-static constexpr Digit kTensorCoreLanes[] = {{4, {0, 2}}, {8, {1, 0}}};
+static constexpr int64_t kKiB = 1024;
 
-static bool wgmmaMultiplies(Type lhs, Type rhs) {
-  auto isFp8 = llvm::IsaPred<Float8E4M3FNType, Float8E5M2Type>;
-  return (isFp8(lhs) && isFp8(rhs)) ||
-         (lhs == rhs && isa<BFloat16Type, Float16Type>(lhs));
+static constexpr int64_t kWords[] = {4};
+static constexpr int64_t kQuadsAndWords[] = {16, 4};
+static constexpr int64_t kAllWidths[] = {16, 8, 4};
+
+static constexpr Target
+nvidia(StringLiteral chip, StringLiteral ptx, int64_t sharedKiB,
+       const MatrixUnit &unit, bool convertsFp8,
+       const WarpgroupInstruction *warpgroup = nullptr) {
+  return {.chip = chip,
+          .kind = Target::Kind::Nvidia,
+          .features = ptx,
+          .warpSize = 32,
+          .sharedMemoryBytes = sharedKiB * kKiB,
+          .registers = 64 * kKiB,
+          .convertsFp8 = convertsFp8,
+          .asyncCopy = {AsyncCopy::Kind::CpAsync, kAllWidths},
+          .matrixUnit = &unit,
+          .warpgroup = warpgroup};
 }
 
-static constexpr MatrixInstruction kWgmma = {.warps = 4,
-                                             .rows = 64,
-                                             .columnStep = 8,
-                                             .maxColumns = 256,
-                                             .depthBytes = 32,
-                                             .resultRegisters =
-                                                 kTensorCoreRegisters,
-                                             .resultLanes = kTensorCoreLanes,
-                                             .multiplies = wgmmaMultiplies};
+static constexpr Target amd(StringLiteral chip, int64_t warpSize,
+                            int64_t sharedKiB, const MatrixUnit &unit,
+                            AsyncCopy asyncCopy = {}) {
+  return {.chip = chip,
+          .kind = Target::Kind::Amd,
+          .warpSize = warpSize,
+          .sharedMemoryBytes = sharedKiB * kKiB,
+          .asyncCopy = asyncCopy,
+          .matrixUnit = &unit};
+}
 
-static constexpr Target kTargets[] = {
-    {.name = "cpu", .kind = Target::Kind::Cpu},
-    {.name = "sm_90a",
-     .kind = Target::Kind::Nvidia,
-     .features = "+ptx86",
-     .warpSize = 32,
-     .sharedMemoryBytes = 232448,
-     .registers = 65536,
-     .matrix = &kWgmma},
+// sm_90a and sm_100 accept FP8 in `mma.sync`, but ptxas widens it to f16.
+static constexpr Target kChips[] = {
+    {.chip = "cpu", .kind = Target::Kind::Cpu},
+    nvidia("sm_80", "+ptx86", 163, tables::kAmpere, /*convertsFp8=*/false),
+    nvidia("sm_89", "+ptx86", 99, tables::kAda, /*convertsFp8=*/true),
+    nvidia("sm_90a", "+ptx86", 227, tables::kAmpere, /*convertsFp8=*/true,
+           &tables::kWgmma),
+    nvidia("sm_100", "+ptx86", 227, tables::kAmpere, /*convertsFp8=*/true),
+    nvidia("sm_120", "+ptx87", 99, tables::kAda, /*convertsFp8=*/true),
+    amd("gfx942", 64, 64, tables::kCdna3,
+        {AsyncCopy::Kind::BufferToLds, kWords}),
+    amd("gfx950", 64, 160, tables::kCdna4,
+        {AsyncCopy::Kind::BufferToLds, kQuadsAndWords}),
+    amd("gfx1200", 32, 64, tables::kRdna4),
+    amd("gfx1201", 32, 64, tables::kRdna4),
+    amd("gfx1250", 32, 320, tables::kGfx1250,
+        {AsyncCopy::Kind::GlobalToLds, kAllWidths}),
 };
+
+/// Each chip, and then each GPU simulated.
+static ArrayRef<Target> getTargets() {
+  static const SmallVector<Target, 0> kTargets = [] {
+    SmallVector<Target, 0> targets{ArrayRef(kChips)};
+    for (const Target &chip : kChips)
+      if (chip.isGpu())
+        targets.emplace_back(chip).isSimulated = true;
+    return targets;
+  }();
+  return kTargets;
+}
 
 const Target *
 mlir::sluice::lookupTarget(StringRef name,
                            function_ref<InFlightDiagnostic()> emitError) {
-  for (const Target &target : kTargets)
-    if (target.name == name)
+  for (const Target &target : getTargets())
+    if (target.getName() == name)
       return &target;
   InFlightDiagnostic error = emitError();
   error << "unknown target '" << name << "'; the targets are ";
-  llvm::interleaveComma(kTargets, error,
-                        [&](const Target &target) { error << target.name; });
+  for (const Target &target : kChips)
+    error << target.chip << ", ";
+  error << "and sim:CHIP for each GPU";
   return nullptr;
 }

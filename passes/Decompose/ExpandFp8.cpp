@@ -34,7 +34,7 @@ public:
   Expander(Operation *op, const Target &target)
       : op(op), b(op->getLoc(), op),
         onGpu(op->getParentOfType<gpu::GPUModuleOp>()),
-        onNvidia(onGpu && target.kind == Target::Kind::Nvidia) {}
+        onNvidia(onGpu && target.convertsFp8) {}
 
   void run() {
     if (!needsExpansion())

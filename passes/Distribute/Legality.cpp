@@ -28,7 +28,7 @@ static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
     if (getNumValues(layout.getLanes()) != target.warpSize)
       return op->emitOpError()
              << "has a layout for " << getNumValues(layout.getLanes())
-             << " lanes, but " << target.name << " has " << target.warpSize;
+             << " lanes, but " << target.chip << " has " << target.warpSize;
   }
   return success();
 }
@@ -50,11 +50,11 @@ static LogicalResult verifyCopy(Operation *op, TypedValue<MemRefType> source,
 static LogicalResult verifyMma(MmaOp mma, const Target &target) {
   VectorType lhs = mma.getLhs().getType().getTile();
   VectorType rhs = mma.getRhs().getType().getTile();
-  const MatrixInstruction &matrix = *target.matrix;
+  const WarpgroupInstruction &matrix = *target.warpgroup;
   if (!matrix.multiplies(lhs.getElementType(), rhs.getElementType()))
     return mma.emitOpError()
            << "cannot multiply " << lhs.getElementType() << " and "
-           << rhs.getElementType() << " on " << target.name;
+           << rhs.getElementType() << " on " << target.chip;
   if (!isSwizzled(lhs))
     return mma.emitOpError("expected rows of 32, 64 or 128 bytes, got ")
            << getRowBytes(lhs);
@@ -135,14 +135,14 @@ LogicalResult tile::verifyDistributable(KernelOp kernel, const Target &target) {
   if (int64_t bytes = getRingBytes(kernel); bytes > target.sharedMemoryBytes)
     return kernel.emitOpError()
            << "needs " << bytes << " bytes of shared memory, but "
-           << target.name << " has " << target.sharedMemoryBytes;
+           << target.chip << " has " << target.sharedMemoryBytes;
 
   int64_t firstWarp = 0;
   for (RoleOp role : kernel.getOps<RoleOp>()) {
-    if (holds<MmaOp>(role) && firstWarp % target.matrix->warps != 0)
+    if (holds<MmaOp>(role) && firstWarp % target.warpgroup->warps != 0)
       return role.emitOpError()
              << "multiplies, so its first warp must be a multiple of "
-             << target.matrix->warps << ", got " << firstWarp;
+             << target.warpgroup->warps << ", got " << firstWarp;
     firstWarp += role.getWarpsAttr().getInt();
   }
 

@@ -42,7 +42,7 @@ LayoutAttr tile::getLayout(Operation *op, VectorType tile) {
 
 bool tile::hasProductLayout(Operation *op, VectorType tile,
                             const Target &target) {
-  LayoutAttr product = getProductLayout(op->getContext(), *target.matrix,
+  LayoutAttr product = getProductLayout(op->getContext(), *target.warpgroup,
                                         tile.getDimSize(0), tile.getDimSize(1));
   return product && product.isEquivalent(getLayout(op, tile));
 }

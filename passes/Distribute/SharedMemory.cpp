@@ -37,7 +37,7 @@ static VectorType getStagedBox(vector::TransferWriteOp write,
       !isMultipleOf(write.getIndices()[1],
                     TensorMapOp::kAlignment / getElementBytes(tile)))
     return {};
-  return VectorType::get({target.matrix->getRowsPerWarp(), columns},
+  return VectorType::get({target.warpgroup->getRowsPerWarp(), columns},
                          tile.getElementType());
 }
 

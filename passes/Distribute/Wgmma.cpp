@@ -85,7 +85,7 @@ void Lanes::pinWorkBefore(Operation *op) {
 }
 
 void Lanes::distribute(MmaOp mma) {
-  const MatrixInstruction &matrix = *workgroup.target.matrix;
+  const WarpgroupInstruction &matrix = *workgroup.target.warpgroup;
   int64_t size =
       cast<VectorType>(getLaneType(mma, mma.getType())).getDimSize(0);
   auto type = LLVM::LLVMStructType::getLiteral(

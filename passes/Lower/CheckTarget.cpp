@@ -28,17 +28,17 @@ static LogicalResult checkNoCpuKernels(ModuleOp module, const Target &target) {
       return success();
     return emitError(call.getLoc())
            << "this IR has kernels for the CPU, and cannot be compiled for "
-           << target.name;
+           << target.getName();
   });
   return failure(walk.wasInterrupted());
 }
 
 static LogicalResult checkTarget(ModuleOp module, const Target &target) {
   auto lowered = module->getAttrOfType<StringAttr>(kTargetAttr);
-  if (lowered && lowered != target.name)
+  if (lowered && lowered != target.getName())
     return emitError(module.getLoc())
            << "this IR has been lowered for the target " << lowered.getValue()
-           << ", and cannot be compiled for " << target.name;
+           << ", and cannot be compiled for " << target.getName();
   if (target.isGpu())
     return checkNoCpuKernels(module, target);
 
@@ -47,7 +47,7 @@ static LogicalResult checkTarget(ModuleOp module, const Target &target) {
       return WalkResult::advance();
     emitError(op->getLoc())
         << "'" << op->getName() << "' needs a GPU, but the target is "
-        << target.name;
+        << target.getName();
     return WalkResult::interrupt();
   });
   return failure(walk.wasInterrupted());

@@ -52,21 +52,21 @@ static void reportSlowCode(gpu::GPUModuleOp kernels, StringRef log) {
 
 static LogicalResult compile(gpu::GPUModuleOp kernels, const Target &target) {
   FailureOr<std::string> ptx = generateCode(
-      kernels, {"nvptx64-nvidia-cuda", target.name.str(), target.features.str(),
+      kernels, {"nvptx64-nvidia-cuda", target.chip.str(), target.features.str(),
                 llvm::CodeGenFileType::AssemblyFile});
   if (failed(ptx))
     return failure();
 
   ImplicitLocOpBuilder b(kernels.getLoc(), kernels);
   auto chip = NVVM::NVVMTargetAttr::get(b.getContext(), /*optLevel=*/3,
-                                        "nvptx64-nvidia-cuda", target.name,
+                                        "nvptx64-nvidia-cuda", target.chip,
                                         target.features);
   SmallVector<Attribute> objects = {gpu::ObjectAttr::get(
       chip, gpu::CompilationTarget::Assembly, b.getStringAttr(*ptx))};
   if (std::optional<std::string> ptxas = findPtxas()) {
     Subprocess assembler(kernels.getLoc());
     FailureOr<std::string> cubin =
-        assembler.run(*ptxas, {"-v", "-O3", "--gpu-name", target.name.str()},
+        assembler.run(*ptxas, {"-v", "-O3", "--gpu-name", target.chip.str()},
                       "kernels.ptx", *ptx);
     if (failed(cubin))
       return failure();
@@ -100,7 +100,7 @@ struct CompileKernelsPass
     if (!chip)
       return signalPassFailure();
     if (!chip->isGpu()) {
-      emitError(module.getLoc()) << chip->name << " is not a GPU";
+      emitError(module.getLoc()) << chip->getName() << " is not a GPU";
       return signalPassFailure();
     }
     for (auto kernels :

@@ -170,7 +170,7 @@ static LLVM::GlobalOp defineLibrary(HostBuilder &b, const Target &target,
           return describeFunction(b, exports[i], i);
         });
     return b.aggregate({b.i32(SLUICE_ABI_VERSION), b.i32(std::ssize(exports)),
-                        b.string(target.name), functions});
+                        b.string(target.getName()), functions});
   });
   library.setLinkage(LLVM::Linkage::External);
   return library;

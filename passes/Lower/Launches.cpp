@@ -25,10 +25,10 @@ static LogicalResult embed(gpu::BinaryOp binary, HostBuilder &b,
     return emitError(binary.getLoc(), "a library holds only one 'gpu.binary'");
   for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>()) {
     auto chip = dyn_cast<NVVM::NVVMTargetAttr>(object.getTarget());
-    if (!chip || chip.getChip() != target.name)
+    if (!chip || chip.getChip() != target.chip)
       return emitError(binary.getLoc())
              << "these kernels were compiled for " << object.getTarget()
-             << ", but the target is " << target.name;
+             << ", but the target is " << target.getName();
     StringRef bytes = object.getObject();
     if (object.getFormat() == gpu::CompilationTarget::Assembly)
       kernels.ptx = b.defineBytes(kPtxGlobal, bytes.str() + '\0');

@@ -50,8 +50,8 @@ static LogicalResult checkHostOp(Operation *op, const Target &target) {
     return emitError(op->getLoc(), "cannot compile a module within a module");
   if (target.isGpu() && accessesBuffer(op))
     return emitError(op->getLoc())
-           << "the host cannot access this buffer, which on " << target.name
-           << " is in device memory";
+           << "the host cannot access this buffer, which on "
+           << target.getName() << " is in device memory";
   return success();
 }
 
@@ -194,7 +194,7 @@ static LogicalResult lowerHost(ModuleOp module, const Target &target) {
                            RewritePatternSet(module.getContext()))))
     return failure();
   lowerAssertions(module);
-  module->setAttr(kTargetAttr, b.getStringAttr(target.name));
+  module->setAttr(kTargetAttr, b.getStringAttr(target.getName()));
   writeExports(module, exports);
   return success();
 }

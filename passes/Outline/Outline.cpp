@@ -185,8 +185,8 @@ void Outliner::launchPlainKernel(Operation *op) {
   if (isa<QuantizeOp>(op) ||
       (structured && linalg::isaContractionOpInterface(structured)))
     emitRemark(op->getLoc())
-        << "'" << op->getName() << "' has no tuned kernel for " << target.name
-        << "; using a plain one";
+        << "'" << op->getName() << "' has no tuned kernel for "
+        << target.getName() << "; using a plain one";
 
   Isolated isolated(op);
   int64_t threads = getWorkgroupSize(op, target);

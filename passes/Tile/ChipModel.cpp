@@ -14,7 +14,7 @@ using namespace mlir::sluice::tile;
 const Target *tile::lookupTileTarget(StringRef name, Operation *op) {
   auto emitError = [&] { return mlir::emitError(op->getLoc()); };
   const Target *target = lookupTarget(name, emitError);
-  if (target && !target->matrix) {
+  if (target && !target->warpgroup) {
     emitError() << "target '" << name << "' does not run tile kernels";
     return nullptr;
   }
@@ -22,15 +22,15 @@ const Target *tile::lookupTileTarget(StringRef name, Operation *op) {
 }
 
 LayoutAttr tile::getProductLayout(MLIRContext *context,
-                                  const MatrixInstruction &matrix, int64_t rows,
-                                  int64_t columns) {
+                                  const WarpgroupInstruction &matrix,
+                                  int64_t rows, int64_t columns) {
   int64_t warps = rows / matrix.getRowsPerWarp();
   if (rows % matrix.rows != 0 || warps > kMaxWarps ||
       columns % matrix.columnStep != 0 || columns > matrix.maxColumns)
     return {};
-  SmallVector<Digit> registers(matrix.resultRegisters);
+  SmallVector<Digit> registers(matrix.result.registers);
   registers.push_back({columns / matrix.columnStep, {0, matrix.columnStep}});
-  return LayoutAttr::get(context, registers, matrix.resultLanes,
+  return LayoutAttr::get(context, registers, matrix.result.lanes,
                          Digit{warps, {matrix.getRowsPerWarp(), 0}});
 }
 

@@ -24,7 +24,7 @@ const Target *lookupTileTarget(StringRef name, Operation *op);
 /// The layout of a product that fills `rows` x `columns`. Null if `matrix`
 /// cannot compute it.
 LayoutAttr getProductLayout(MLIRContext *context,
-                            const MatrixInstruction &matrix, int64_t rows,
+                            const WarpgroupInstruction &matrix, int64_t rows,
                             int64_t columns);
 
 int64_t getRowBytes(VectorType tile);

@@ -207,8 +207,8 @@ void MatmulBuilder::build() {
 
 KernelOp tile::buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
                                  const MatmulTile &tile, const Target &target) {
-  LayoutAttr layout =
-      getProductLayout(b.getContext(), *target.matrix, tile.rows, tile.columns);
+  LayoutAttr layout = getProductLayout(b.getContext(), *target.warpgroup,
+                                       tile.rows, tile.columns);
   auto kernel =
       KernelOp::create(b, "matmul", /*num_outputs=*/1,
                        getNumValues(layout.getWarps()), b.getArrayAttr(layout));

@@ -58,10 +58,10 @@ static bool scalesRunsEvenly(const Scaling &scaling, int64_t count) {
 
 std::optional<std::string> tile::findObstacle(const Matmul &matmul,
                                               const Target &target) {
-  const MatrixInstruction &matrix = *target.matrix;
+  const WarpgroupInstruction &matrix = *target.warpgroup;
   Type lhs = matmul.lhs.getElementType(), rhs = matmul.rhs.getElementType();
   if (!matrix.multiplies(lhs, rhs))
-    return formatv("{0} has no tuned product of {1} and {2}", target.name, lhs,
+    return formatv("{0} has no tuned product of {1} and {2}", target.chip, lhs,
                    rhs);
   if (!matmul.rhs.hasStaticShape() || matmul.lhs.isDynamicDim(1) ||
       matmul.result.isDynamicDim(1))
@@ -87,7 +87,7 @@ std::optional<std::string> tile::findObstacle(const Matmul &matmul,
 std::optional<std::string> tile::findObstacle(const Matmul &matmul,
                                               const MatmulTile &tile,
                                               const Target &target) {
-  const MatrixInstruction &matrix = *target.matrix;
+  const WarpgroupInstruction &matrix = *target.warpgroup;
   if (tile.rows != matrix.rows && tile.rows != 2 * matrix.rows)
     return formatv("expected {0} or {1} rows, got {2}", matrix.rows,
                    2 * matrix.rows, tile.rows);
@@ -124,11 +124,11 @@ static bool scalesFitRegisters(const Matmul &matmul, const MatmulTile &tile) {
 }
 
 MatmulTile tile::chooseTile(const Matmul &matmul, const Target &target) {
-  int64_t rows = 2 * target.matrix->rows;
+  int64_t rows = 2 * target.warpgroup->rows;
   bool fewRows = ShapedType::isStatic(matmul.getRows()) &&
-                 matmul.getRows() <= target.matrix->rows;
+                 matmul.getRows() <= target.warpgroup->rows;
   if (fewRows || !scalesRunsEvenly(matmul.lhsScaling, rows))
-    rows = target.matrix->rows;
+    rows = target.warpgroup->rows;
 
   // A tile costs its columns and, for its rows of the left operand, about this
   // many more.

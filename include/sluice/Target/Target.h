@@ -9,34 +9,31 @@
 #define SLUICE_TARGET_TARGET_H
 
 #include "mlir/IR/Diagnostics.h"
-#include "sluice/Target/Digit.h"
+#include "sluice/Target/Matrix.h"
 
 namespace mlir::sluice {
 
-/// A matrix instruction that reads both operands from shared memory.
-struct MatrixInstruction {
-  /// The warps that issue it together, and the rows that they compute.
-  int64_t warps;
-  int64_t rows;
-  /// Its columns are a multiple of `columnStep`, up to `maxColumns`.
-  int64_t columnStep;
-  int64_t maxColumns;
-  /// The bytes of each operand's row that it consumes.
-  int64_t depthBytes;
-  /// One warp's share of a result that is `columnStep` wide.
-  ArrayRef<Digit> resultRegisters;
-  ArrayRef<Digit> resultLanes;
-  /// Whether it multiplies elements of these types.
-  bool (*multiplies)(Type lhs, Type rhs);
+/// How a lane copies from global to shared memory without using registers.
+struct AsyncCopy {
+  enum class Kind : uint8_t { None, CpAsync, BufferToLds, GlobalToLds };
 
-  int64_t getRowsPerWarp() const { return rows / warps; }
+  Kind kind = Kind::None;
+  /// The bytes that one lane can copy at a time, most first.
+  ArrayRef<int64_t> widths = {};
 };
 
 /// What the passes know about the machine that they generate code for.
 struct Target {
-  enum class Kind : uint8_t { Cpu, Nvidia };
+  enum class Kind : uint8_t { Cpu, Nvidia, Amd };
 
-  StringLiteral name;
+  /// What users type: the chip, with `sim:` before it if it is simulated.
+  std::string getName() const {
+    return (isSimulated ? "sim:" : "") + chip.str();
+  }
+  bool isGpu() const { return kind != Kind::Cpu; }
+
+  /// The chip's name in LLVM.
+  StringLiteral chip;
   Kind kind;
   /// Features for LLVM's back end.
   StringLiteral features = "";
@@ -46,10 +43,15 @@ struct Target {
   int64_t sharedMemoryBytes = 0;
   /// 32-bit registers of one multiprocessor.
   int64_t registers = 0;
-  /// Null where tile kernels cannot run.
-  const MatrixInstruction *matrix = nullptr;
-
-  bool isGpu() const { return kind != Kind::Cpu; }
+  /// Whether it has NVIDIA's instructions that convert FP8.
+  bool convertsFp8 = false;
+  AsyncCopy asyncCopy = {};
+  /// What the portable schedule multiplies with. Null for the CPU.
+  const MatrixUnit *matrixUnit = nullptr;
+  /// What Hopper's schedule multiplies with. Null for other chips.
+  const WarpgroupInstruction *warpgroup = nullptr;
+  /// Whether the chip's kernels run on the CPU, in the simulator.
+  bool isSimulated = false;
 };
 
 /// Finds a target by name, or emits an error that lists the known ones.

@@ -18,5 +18,5 @@ func.func @erff(%x: tensor<?xf32> {sluice.name = "x"}) -> tensor<?xf32> {
 }
 
 // OTHER:  error: this IR has been lowered for the target cpu, and cannot be compiled for sm_90a
-// TARGET: unknown target 'z80'; the targets are cpu, sm_90a
+// TARGET: unknown target 'z80'; the targets are cpu, sm_80, {{.*}}, gfx1250, and sim:CHIP for each GPU
 // PASS:   cannot disable 'outline'; the optional passes are raise,
