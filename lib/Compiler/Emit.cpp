@@ -41,16 +41,32 @@ static std::optional<StringRef> findBytes(ModuleOp module, StringRef name) {
 
 static LogicalResult writeKernels(ModuleOp module, OutputKind kind,
                                   StringRef path) {
-  std::optional<StringRef> ptx = findBytes(module, kPtxGlobal);
-  if (!ptx)
+  std::optional<StringRef> assembly = findBytes(module, kAssemblyGlobal);
+  std::optional<StringRef> binary = findBytes(module, kBinaryGlobal);
+  if (!assembly && !binary)
     return emitError(module.getLoc(), "this program has no kernels");
-  if (kind == OutputKind::Ptx)
-    return writeBytes(module, path, ptx->rtrim('\0'));
-  std::optional<StringRef> cubin = findBytes(module, kCubinGlobal);
-  if (!cubin)
+
+  if (kind == OutputKind::Ptx || kind == OutputKind::Amdgcn) {
+    if (!assembly)
+      return emitError(module.getLoc(), "these kernels have no assembly");
+    return writeBytes(module, path, assembly->rtrim('\0'));
+  }
+  if (!binary)
     return emitPlainError(module)
            << "a cubin needs ptxas, in $CUDA_HOME/bin or on the PATH";
-  return writeBytes(module, path, *cubin);
+  return writeBytes(module, path, *binary);
+}
+
+static LogicalResult checkKind(ModuleOp module, OutputKind kind,
+                               const Target &target) {
+  bool isAmd = kind == OutputKind::Amdgcn || kind == OutputKind::Hsaco;
+  if (kind == OutputKind::Library ||
+      target.kind == (isAmd ? Target::Kind::Amd : Target::Kind::Nvidia))
+    return success();
+  return emitPlainError(module)
+         << (isAmd ? "AMDGCN and code objects are for AMD GPUs"
+                   : "PTX and cubins are for NVIDIA GPUs")
+         << ", but the target is " << target.getName();
 }
 
 /// Writes both files or neither.
@@ -109,12 +125,8 @@ LogicalResult mlir::sluice::compileToFile(ModuleOp module,
                                           OutputKind kind, StringRef path) {
   auto emitError = [&] { return emitPlainError(module); };
   const Target *target = lookupTarget(options.target, emitError);
-  if (!target)
+  if (!target || failed(checkKind(module, kind, *target)))
     return failure();
-  if (kind != OutputKind::Library && target->kind != Target::Kind::Nvidia)
-    return emitError()
-           << "PTX and cubins are for NVIDIA GPUs, but the target is "
-           << target->getName();
 
   DialectRegistry registry;
   registerTranslations(registry);

@@ -7,7 +7,6 @@
 
 #include "Link.h"
 
-#include "Config.h"
 #include "Lower/Backend.h"
 #include "Lower/Exports.h"
 #include "Lower/Subprocess.h"
@@ -94,8 +93,7 @@ static FailureOr<SmallVector<std::string>> getLinkerArguments(Location loc) {
 static FailureOr<std::string> findLinker(Location loc) {
   if (const char *chosen = std::getenv("SLUICE_LINKER"); chosen && *chosen)
     return Subprocess::find(chosen, "").value_or(chosen);
-  if (std::optional<std::string> lld =
-          Subprocess::find("ld.lld", kLLVMToolsFolder))
+  if (std::optional<std::string> lld = Subprocess::findLlvmTool("ld.lld"))
     return *lld;
   if (std::optional<std::string> ld = Subprocess::find("ld", ""))
     return *ld;

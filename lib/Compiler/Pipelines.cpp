@@ -103,7 +103,7 @@ static void addLowerStage(OpPassManager &pm, const Target &target) {
   pm.addPass(createExpandOpsPass({name}));
   pm.addPass(createLowerAffinePass());
   if (target.isGpu()) {
-    pm.addPass(createLowerKernelsPass());
+    pm.addPass(createLowerKernelsPass({name}));
     pm.addPass(createCompileKernelsPass({name}));
   } else {
     pm.addPass(createLowerParallelPass());

@@ -6,12 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lower/Backend.h"
+#include "Lower/Isolate.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -32,10 +34,11 @@ void mlir::sluice::registerTranslations(DialectRegistry &registry) {
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
+  registerROCDLDialectTranslation(registry);
 }
 
-static std::unique_ptr<llvm::TargetMachine>
-createMachine(Location loc, const BackendOptions &options) {
+std::unique_ptr<llvm::TargetMachine>
+mlir::sluice::createMachine(Location loc, const BackendOptions &options) {
   static std::once_flag once;
   std::call_once(once, [] {
     llvm::InitializeAllTargets();
@@ -82,6 +85,45 @@ static llvm::Error optimize(llvm::Module &module,
   return llvm::unwrap(error);
 }
 
+static llvm::Expected<std::string> emitCode(llvm::Module &module,
+                                            llvm::TargetMachine &machine,
+                                            llvm::CodeGenFileType fileType) {
+  std::string errors;
+  module.getContext().setDiagnosticHandlerCallBack(collectError, &errors);
+  if (llvm::Error error = optimize(module, machine))
+    return error;
+
+  SmallString<0> code;
+  llvm::raw_svector_ostream stream(code);
+  llvm::legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, stream, nullptr, fileType))
+    return llvm::createStringError("it cannot write this kind of file");
+  passes.run(module);
+  if (!errors.empty())
+    return llvm::createStringError(errors);
+  return code.str().str();
+}
+
+/// Blames the op whose intrinsic `reason` names, if there is one. Most are
+/// named alike: `rocdl.s.waitcnt` is `llvm.amdgcn.s.waitcnt`.
+static LogicalResult reportFailure(Operation *module, StringRef chip,
+                                   StringRef reason) {
+  reason = reason.split('\n').first;
+  StringRef intrinsic = reason.split("%llvm.").second.split('.').second;
+  Location loc = module->getLoc();
+  size_t longest = 0;
+  module->walk([&](Operation *op) {
+    StringRef name = op->getName().stripDialect();
+    if (name.size() > longest && intrinsic.starts_with(name) &&
+        !isa<LLVM::LLVMDialect>(op->getDialect())) {
+      loc = op->getLoc();
+      longest = name.size();
+    }
+  });
+  return emitError(loc) << "LLVM cannot generate code for " << chip << ": "
+                        << reason;
+}
+
 FailureOr<std::string>
 mlir::sluice::generateCode(Operation *module, const BackendOptions &options,
                            function_ref<void(llvm::Module &)> adjust) {
@@ -97,25 +139,19 @@ mlir::sluice::generateCode(Operation *module, const BackendOptions &options,
       b.getStringAttr(machine->createDataLayout().getStringRepresentation()));
   module->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
                   b.getStringAttr(options.triple));
-  std::string errors;
   llvm::LLVMContext context;
-  context.setDiagnosticHandlerCallBack(collectError, &errors);
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(module, context, "sluice");
   if (!translated)
     return emitError(loc, "cannot translate the module to LLVM IR");
   if (adjust)
     adjust(*translated);
-  if (llvm::Error error = optimize(*translated, *machine))
-    return emitError(loc) << llvm::toString(std::move(error));
 
-  SmallString<0> code;
-  llvm::raw_svector_ostream stream(code);
-  llvm::legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, options.fileType))
-    return emitError(loc) << "LLVM cannot emit code for " << options.triple;
-  passes.run(*translated);
-  if (!errors.empty())
-    return emitError(loc) << "LLVM cannot generate code: " << errors;
-  return code.str().str();
+  // LLVM ends the process at an instruction that a GPU lacks.
+  auto emit = [&] { return emitCode(*translated, *machine, options.fileType); };
+  llvm::Expected<std::string> code =
+      machine->getTargetTriple().isGPU() ? runIsolated(emit) : emit();
+  if (!code)
+    return reportFailure(module, options.cpu, llvm::toString(code.takeError()));
+  return std::move(*code);
 }

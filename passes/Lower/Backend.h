@@ -13,6 +13,7 @@
 
 namespace llvm {
 class Module;
+class TargetMachine;
 } // namespace llvm
 
 namespace mlir::sluice {
@@ -28,11 +29,19 @@ struct BackendOptions {
 /// Adds what `generateCode` needs of a context.
 void registerTranslations(DialectRegistry &registry);
 
+/// Null after an error.
+std::unique_ptr<llvm::TargetMachine>
+createMachine(Location loc, const BackendOptions &options);
+
 /// Translates `module`, lets `adjust` change it, optimises it and returns
 /// an object file or assembly.
 FailureOr<std::string>
 generateCode(Operation *module, const BackendOptions &options,
              function_ref<void(llvm::Module &)> adjust = nullptr);
+
+/// Turns what `generateCode` wrote as assembly into an object file.
+FailureOr<std::string> assemble(Location loc, StringRef assembly,
+                                const BackendOptions &options);
 
 } // namespace mlir::sluice
 

@@ -1,4 +1,4 @@
-//===- CompileKernels.cpp - Compile NVVM to PTX and a cubin ---------------===//
+//===- CompileKernels.cpp - Compile GPU kernels to binaries ---------------===//
 //
 // Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -7,13 +7,12 @@
 
 #include "Lower/Backend.h"
 #include "Lower/Conversion.h"
-#include "Lower/Subprocess.h"
+#include "Lower/Vendors.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/IR/Matchers.h"
 #include "sluice/Passes/Lower.h"
-#include "llvm/ADT/StringExtras.h"
-
-#include <cstdlib>
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_COMPILEKERNELSPASS
@@ -23,61 +22,45 @@ namespace mlir::sluice {
 using namespace mlir;
 using namespace mlir::sluice;
 
-static std::optional<std::string> findPtxas() {
-  const char *home = std::getenv("CUDA_HOME");
-  return Subprocess::find("ptxas",
-                          home && *home ? std::string(home) + "/bin" : "");
-}
-
-/// Turns what `ptxas -v` says about lost speed into warnings.
-static void reportSlowCode(gpu::GPUModuleOp kernels, StringRef log) {
-  auto locate = [&](StringRef name) {
-    Operation *kernel = kernels.lookupSymbol(name);
-    return kernel ? kernel->getLoc() : kernels.getLoc();
+/// A size that is known only at run time is left to the driver.
+static LogicalResult checkSharedMemory(gpu::GPUModuleOp kernels,
+                                       const KernelCode &code,
+                                       const Target &target) {
+  auto check = [&](gpu::LaunchFuncOp launch) -> WalkResult {
+    APInt dynamic;
+    Value size = launch.getDynamicSharedMemorySize();
+    if (launch.getKernelModuleName() != kernels.getName() || !size ||
+        !matchPattern(size, m_ConstantInt(&dynamic)))
+      return success();
+    StringRef kernel = launch.getKernelName();
+    int64_t bytes = code.sharedBytes.lookup(kernel) +
+                    static_cast<int64_t>(dynamic.getZExtValue());
+    if (bytes <= target.sharedMemoryBytes)
+      return success();
+    return emitError(launch.getLoc())
+           << "'" << kernel << "' needs " << bytes
+           << " bytes of shared memory, but " << target.chip << " has "
+           << target.sharedMemoryBytes;
   };
-  StringRef function;
-  for (StringRef line : llvm::split(log, '\n')) {
-    if (line.contains("Function properties for "))
-      function = line.rsplit(' ').second;
-    else if (line.contains(" bytes spill stores") &&
-             !line.contains(" 0 bytes spill stores"))
-      emitWarning(locate(function))
-          << "'" << function << "' spills registers: " << line.trim();
-    else if (line.contains("Performance Loss") || line.contains("serialized") ||
-             line.starts_with("ptxas warning"))
-      emitWarning(locate(line.split('\'').second.split('\'').first))
-          << "ptxas: " << line.split(':').second.trim();
-  }
+  return failure(kernels->getParentOp()->walk(check).wasInterrupted());
 }
 
 static LogicalResult compile(gpu::GPUModuleOp kernels, const Target &target) {
-  FailureOr<std::string> ptx = generateCode(
-      kernels, {"nvptx64-nvidia-cuda", target.chip.str(), target.features.str(),
-                llvm::CodeGenFileType::AssemblyFile});
-  if (failed(ptx))
+  if (failed(checkKernelsSuit(kernels, target)))
+    return failure();
+  FailureOr<KernelCode> code = target.kind == Target::Kind::Amd
+                                   ? compileROCDL(kernels, target)
+                                   : compileNVVM(kernels, target);
+  if (failed(code) || failed(checkSharedMemory(kernels, *code, target)))
     return failure();
 
   ImplicitLocOpBuilder b(kernels.getLoc(), kernels);
-  auto chip = NVVM::NVVMTargetAttr::get(b.getContext(), /*optLevel=*/3,
-                                        "nvptx64-nvidia-cuda", target.chip,
-                                        target.features);
-  SmallVector<Attribute> objects = {gpu::ObjectAttr::get(
-      chip, gpu::CompilationTarget::Assembly, b.getStringAttr(*ptx))};
-  if (std::optional<std::string> ptxas = findPtxas()) {
-    Subprocess assembler(kernels.getLoc());
-    FailureOr<std::string> cubin =
-        assembler.run(*ptxas, {"-v", "-O3", "--gpu-name", target.chip.str()},
-                      "kernels.ptx", *ptx);
-    if (failed(cubin))
-      return failure();
-    reportSlowCode(kernels, assembler.getLog());
-    objects.push_back(gpu::ObjectAttr::get(chip, gpu::CompilationTarget::Binary,
-                                           b.getStringAttr(*cubin)));
-  } else {
-    emitRemark(kernels.getLoc(),
-               "found no ptxas in $CUDA_HOME/bin or on the PATH; the kernels "
-               "stay PTX, which the driver compiles when it loads them");
-  }
+  SmallVector<Attribute> objects = {
+      gpu::ObjectAttr::get(code->chip, gpu::CompilationTarget::Assembly,
+                           b.getStringAttr(code->assembly))};
+  if (const std::optional<std::string> &binary = code->binary)
+    objects.push_back(gpu::ObjectAttr::get(
+        code->chip, gpu::CompilationTarget::Binary, b.getStringAttr(*binary)));
   gpu::BinaryOp::create(b, kernels.getName(), /*offloadingHandler=*/nullptr,
                         objects);
   kernels.erase();
@@ -90,19 +73,15 @@ struct CompileKernelsPass
   using Base::Base;
 
   void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<NVVM::NVVMDialect>();
+    registry.insert<NVVM::NVVMDialect, ROCDL::ROCDLDialect>();
     registerTranslations(registry);
   }
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    const Target *chip = lookupTarget(target, module);
+    const Target *chip = lookupGpu(target, module);
     if (!chip)
       return signalPassFailure();
-    if (!chip->isGpu()) {
-      emitError(module.getLoc()) << chip->getName() << " is not a GPU";
-      return signalPassFailure();
-    }
     for (auto kernels :
          llvm::make_early_inc_range(module.getOps<gpu::GPUModuleOp>()))
       if (failed(compile(kernels, *chip)))

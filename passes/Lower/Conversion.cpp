@@ -17,12 +17,21 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 
 const Target *mlir::sluice::lookupTarget(StringRef name, Operation *op) {
   return lookupTarget(name, [&] { return emitError(op->getLoc()); });
+}
+
+const Target *mlir::sluice::lookupGpu(StringRef name, Operation *op) {
+  const Target *target = lookupTarget(name, op);
+  if (!target || target->isGpu())
+    return target;
+  emitError(op->getLoc()) << target->getName() << " is not a GPU";
+  return nullptr;
 }
 
 /// LLVM gives an `alloca` in a loop new memory in each iteration.
@@ -51,7 +60,8 @@ LogicalResult mlir::sluice::convertToLLVM(Operation *root,
   populateVectorToLLVMConversionPatterns(converter, patterns);
 
   ConversionTarget target(*root->getContext());
-  target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect>();
+  target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect,
+                         ROCDL::ROCDLDialect>();
   target.addLegalOp<UnrealizedConversionCastOp>();
   if (failed(applyPartialConversion(root, target, std::move(patterns))))
     return failure();

@@ -18,8 +18,14 @@ namespace mlir::sluice {
 /// the kernel's parameter, where the others are the parameter.
 inline constexpr StringLiteral kByValueAttr = "sluice.by_value";
 
+/// On a `gpu.module`: the one chip that its code is right for.
+inline constexpr StringLiteral kChipAttr = "sluice.chip";
+
 /// Finds the target that a pass's option names, or reports an error at `op`.
 const Target *lookupTarget(StringRef name, Operation *op);
+
+/// The same, for a pass that needs a GPU.
+const Target *lookupGpu(StringRef name, Operation *op);
 
 /// Converts the arith, cf, func, index, math, memref, ub and vector ops in
 /// `root` to the LLVM dialect, and whatever else `patterns` covers.

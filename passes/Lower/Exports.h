@@ -17,8 +17,8 @@ inline constexpr StringLiteral kTargetAttr = "sluice.target";
 
 /// Globals of a lowered module. The first two are there if it has kernels, and
 /// the last is empty until the module is compiled for a particular CPU.
-inline constexpr StringLiteral kPtxGlobal = "sluice.ptx";
-inline constexpr StringLiteral kCubinGlobal = "sluice.cubin";
+inline constexpr StringLiteral kAssemblyGlobal = "sluice.assembly";
+inline constexpr StringLiteral kBinaryGlobal = "sluice.binary";
 inline constexpr StringLiteral kCpuFeaturesGlobal = "sluice.cpu_features";
 
 inline constexpr StringLiteral kLibrarySymbol = "sluice_library";

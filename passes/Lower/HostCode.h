@@ -15,9 +15,9 @@
 
 namespace mlir::sluice {
 
-/// The globals are null where there are no kernels, or no cubin.
+/// The globals are null where the runtime has no such thing to load.
 struct EmbeddedKernels {
-  LLVM::GlobalOp cubin;
+  LLVM::GlobalOp binary;
   LLVM::GlobalOp ptx;
   /// A launch refers to a kernel by its place here.
   SmallVector<StringAttr> names;

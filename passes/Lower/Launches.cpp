@@ -9,6 +9,7 @@
 #include "Lower/HostCode.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -19,24 +20,38 @@ using namespace mlir::sluice;
 /// gives it.
 static constexpr int64_t kTensorMapBytes = 128;
 
+static StringRef getChip(gpu::ObjectAttr object) {
+  return TypeSwitch<Attribute, StringRef>(object.getTarget())
+      .Case<NVVM::NVVMTargetAttr, ROCDL::ROCDLTargetAttr>(
+          [](auto target) { return target.getChip(); })
+      .Default(StringRef());
+}
+
 static LogicalResult embed(gpu::BinaryOp binary, HostBuilder &b,
                            const Target &target, EmbeddedKernels &kernels) {
-  if (kernels.ptx)
+  if (kernels.ptx || kernels.binary)
     return emitError(binary.getLoc(), "a library holds only one 'gpu.binary'");
+
+  LLVM::GlobalOp assembly;
   for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>()) {
-    auto chip = dyn_cast<NVVM::NVVMTargetAttr>(object.getTarget());
-    if (!chip || chip.getChip() != target.chip)
+    if (getChip(object) != target.chip)
       return emitError(binary.getLoc())
              << "these kernels were compiled for " << object.getTarget()
              << ", but the target is " << target.getName();
     StringRef bytes = object.getObject();
     if (object.getFormat() == gpu::CompilationTarget::Assembly)
-      kernels.ptx = b.defineBytes(kPtxGlobal, bytes.str() + '\0');
+      assembly = b.defineBytes(kAssemblyGlobal, bytes.str() + '\0');
     else if (object.getFormat() == gpu::CompilationTarget::Binary)
-      kernels.cubin = b.defineBytes(kCubinGlobal, bytes);
+      kernels.binary = b.defineBytes(kBinaryGlobal, bytes);
   }
-  if (!kernels.ptx)
-    return emitError(binary.getLoc(), "expected an object that holds PTX");
+
+  // Only NVIDIA's driver takes assembly. AMD's is there for `--emit`, and
+  // stays out of the library, since nothing refers to it.
+  bool isAmd = target.kind == Target::Kind::Amd;
+  kernels.ptx = isAmd ? nullptr : assembly;
+  if (!(isAmd ? kernels.binary : kernels.ptx))
+    return emitError(binary.getLoc()) << "expected an object that holds "
+                                      << (isAmd ? "a code object" : "PTX");
   b.erase(binary);
   return success();
 }

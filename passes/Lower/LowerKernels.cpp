@@ -1,4 +1,4 @@
-//===- LowerKernels.cpp - Convert GPU kernels to NVVM ---------------------===//
+//===- LowerKernels.cpp - Convert GPU kernels to NVVM or ROCDL ------------===//
 //
 // Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -7,13 +7,13 @@
 
 #include "Lower/Conversion.h"
 #include "Lower/Exports.h"
-#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "Lower/Vendors.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -91,7 +91,7 @@ static void moveSymbols(gpu::GPUModuleOp from, gpu::GPUModuleOp to,
   }
 }
 
-/// One module means one run of ptxas, one file to emit and one to load.
+/// One module means one run of the assembler, one file to emit and one to load.
 static gpu::GPUModuleOp mergeModules(ModuleOp module) {
   auto parts = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
   if (parts.empty())
@@ -131,104 +131,56 @@ static bool usesNvgpu(gpu::GPUModuleOp kernels) {
   return walk.wasInterrupted();
 }
 
-namespace {
-/// An argument of a converted kernel that is passed by value.
-struct ByValueArgument {
-  StringAttr kernel;
-  unsigned position;
-  Attribute type;
-};
-} // namespace
-
-/// Upstream's conversion of `gpu.func` drops `llvm.byval`, so it is noted
-/// before and put back after.
-static SmallVector<ByValueArgument>
-findByValueArguments(gpu::GPUModuleOp kernels,
-                     const LLVMTypeConverter &converter) {
-  SmallVector<ByValueArgument> found;
-  for (auto kernel : kernels.getOps<gpu::GPUFuncOp>()) {
-    TypeConverter::SignatureConversion signature(kernel.getNumArguments());
-    if (!kernel.isKernel() || !converter.convertFunctionSignature(
-                                  kernel.getFunctionType(),
-                                  /*isVariadic=*/false,
-                                  /*useBarePtrCallConv=*/false, signature))
-      continue;
-    for (unsigned i : llvm::seq(kernel.getNumArguments()))
-      if (Attribute type =
-              kernel.getArgAttr(i, LLVM::LLVMDialect::getByValAttrName()))
-        if (auto converted = signature.getInputMapping(i))
-          found.push_back({kernel.getNameAttr(),
-                           static_cast<unsigned>(converted->inputNo), type});
-  }
-  return found;
-}
-
-/// As a grid constant, an argument has an address without being copied.
-static void passByValue(gpu::GPUModuleOp kernels,
-                        ArrayRef<ByValueArgument> arguments) {
-  for (auto [name, position, type] : arguments) {
-    auto kernel = kernels.lookupSymbol<LLVM::LLVMFuncOp>(name);
-    if (!kernel)
-      continue;
-    kernel.setArgAttr(position, LLVM::LLVMDialect::getByValAttrName(), type);
-    kernel.setArgAttr(position, NVVM::NVVMDialect::getGridConstantAttrName(),
-                      UnitAttr::get(kernels.getContext()));
-  }
+static OpPassManager getPreparation(bool hasNvgpu) {
+  OpPassManager pipeline(gpu::GPUModuleOp::getOperationName());
+  if (hasNvgpu)
+    pipeline.addPass(createConvertNVGPUToNVVMPass());
+  pipeline.addPass(createSCFToControlFlowPass());
+  return pipeline;
 }
 
 namespace {
 struct LowerKernelsPass : sluice::impl::LowerKernelsPassBase<LowerKernelsPass> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     getPreparation(/*hasNvgpu=*/true).getDependentDialects(registry);
-    registry.insert<LLVM::LLVMDialect, NVVM::NVVMDialect>();
+    registry
+        .insert<LLVM::LLVMDialect, NVVM::NVVMDialect, ROCDL::ROCDLDialect>();
   }
 
   void runOnOperation() override {
-    if (gpu::GPUModuleOp kernels = mergeModules(getOperation()))
-      if (failed(convert(kernels)))
+    ModuleOp module = getOperation();
+    const Target *chip = lookupGpu(target, module);
+    if (!chip || failed(checkKernelsSuit(module, *chip)))
+      return signalPassFailure();
+    if (gpu::GPUModuleOp kernels = mergeModules(module))
+      if (failed(convert(kernels, *chip)))
         signalPassFailure();
   }
 
 private:
-  static OpPassManager getPreparation(bool hasNvgpu) {
-    OpPassManager pipeline(gpu::GPUModuleOp::getOperationName());
-    if (hasNvgpu)
-      pipeline.addPass(createConvertNVGPUToNVVMPass());
-    pipeline.addPass(createSCFToControlFlowPass());
-    return pipeline;
-  }
-
-  LogicalResult convert(gpu::GPUModuleOp kernels) {
-    OpPassManager preparation = getPreparation(usesNvgpu(kernels));
-    if (failed(checkLowered(kernels, "a GPU kernel", isSelfContained)) ||
-        failed(runPipeline(preparation, kernels)))
+  LogicalResult convertForNvidia(gpu::GPUModuleOp kernels) {
+    if (failed(convertToNVVM(kernels)))
       return failure();
-
-    // The conversion derives this from the block size, and would repeat it.
-    for (auto kernel : kernels.getOps<gpu::GPUFuncOp>())
-      if (kernel.getKnownBlockSize())
-        kernel->removeAttr(NVVM::NVVMDialect::getMaxntidAttrName());
-
-    LLVMTypeConverter converter(&getContext());
-    configureGpuToNVVMTypeConverter(converter);
-    RewritePatternSet patterns(&getContext());
-    populateGpuGlobalIdPatterns(patterns);
-    // These include calls of libdevice, which must lose to LLVM's intrinsics.
-    populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/0);
-    SmallVector<ByValueArgument> byValue =
-        findByValueArguments(kernels, converter);
-    if (failed(convertToLLVM(kernels, converter, std::move(patterns))))
-      return failure();
-    passByValue(kernels, byValue);
-
     // Ops that become inline PTX need operands of LLVM's types, so come last.
     OpPassManager inlinePtx(gpu::GPUModuleOp::getOperationName());
     inlinePtx.addPass(createConvertNVVMToLLVMPass());
-    if (failed(runPipeline(inlinePtx, kernels)))
+    return runPipeline(inlinePtx, kernels);
+  }
+
+  LogicalResult convert(gpu::GPUModuleOp kernels, const Target &chip) {
+    std::string where = "a GPU kernel for " + chip.chip.str();
+    OpPassManager preparation = getPreparation(usesNvgpu(kernels));
+    if (failed(checkLowered(kernels, where, isSelfContained)) ||
+        failed(runPipeline(preparation, kernels)) ||
+        failed(chip.kind == Target::Kind::Amd ? convertToROCDL(kernels, chip)
+                                              : convertForNvidia(kernels)))
       return failure();
-    return checkLowered(kernels, "a GPU kernel", [](Operation *op) {
-      return isa_and_present<LLVM::LLVMDialect, NVVM::NVVMDialect>(
-          op->getDialect());
+    kernels->setAttr(kChipAttr, StringAttr::get(&getContext(), chip.chip));
+    return checkLowered(kernels, where, [](Operation *op) {
+      return isa_and_present<LLVM::LLVMDialect, NVVM::NVVMDialect,
+                             ROCDL::ROCDLDialect>(op->getDialect());
     });
   }
 };

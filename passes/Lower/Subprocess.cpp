@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lower/Subprocess.h"
+#include "LLVMFolder.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/FileSystem.h"
@@ -33,6 +34,10 @@ std::optional<std::string> Subprocess::find(StringRef name,
   if (auto path = llvm::sys::findProgramByName(name))
     return *path;
   return std::nullopt;
+}
+
+std::optional<std::string> Subprocess::findLlvmTool(StringRef name) {
+  return find(name, kLLVMToolsFolder);
 }
 
 std::string Subprocess::getPath(StringRef name) const {

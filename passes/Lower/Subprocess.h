@@ -26,6 +26,10 @@ public:
   static std::optional<std::string> find(StringRef name,
                                          StringRef preferredFolder);
 
+  /// Finds `name` among the programs of the LLVM that Sluice was built with, or
+  /// else on the PATH.
+  static std::optional<std::string> findLlvmTool(StringRef name);
+
   /// Runs `program arguments... -o OUTPUT INPUT` with no shell, where the file
   /// INPUT holds `input`. Returns the bytes of OUTPUT.
   FailureOr<std::string> run(StringRef program, ArrayRef<std::string> arguments,

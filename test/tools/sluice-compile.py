@@ -21,6 +21,7 @@ func.func @f(%n: index) -> tensor<?xf32> {
 Path("empty.mlir").write_text("")
 CPU = (COMPILER, "good.mlir", "--target=cpu")
 GPU = (COMPILER, "good.mlir", "--target=sm_90a")
+AMD = (COMPILER, "good.mlir", "--target=gfx942")
 Path("scratch").mkdir()
 os.environ["TMPDIR"] = str(Path("scratch").resolve())
 
@@ -54,13 +55,20 @@ assert Path("out.so").read_bytes() == Path(odd).read_bytes(), "output is reprodu
 assert b".entry" in succeeds(*GPU, "--emit=ptx", "-o", "-")
 if shutil.which("ptxas"):
     assert succeeds(*GPU, "--emit=cubin", "-o", "-").startswith(b"\x7fELF")
+assert b".amdhsa_kernel" in succeeds(*AMD, "--emit=amdgcn", "-o", "-")
+code_object = succeeds(*AMD, "--emit=hsaco", "-o", "-")
+library = succeeds(*AMD, "-o", "-")
+assert code_object.startswith(b"\x7fELF") and code_object in library
+assert b".amdhsa_kernel" not in library
 assert not list(Path("scratch").iterdir())
 
 for name in ("out.so", "new.so"):
     refuses("late.mlir:3:8: error", COMPILER, "late.mlir", "--target=cpu", "-o", name)
 refuses("no public function", COMPILER, "empty.mlir", "--target=cpu", "-o", "out.so")
-refuses("unknown target 'gfx942'", COMPILER, "good.mlir", "--target=gfx942", "-o", "x")
-refuses("is for AMD GPUs", *GPU, "--emit=hsaco", "-o", "out.so")
+refuses("unknown target 'gfx90a'", COMPILER, "good.mlir", "--target=gfx90a", "-o", "x")
+refuses("are for AMD GPUs", *GPU, "--emit=hsaco", "-o", "out.so")
+refuses("are for AMD GPUs", *CPU, "--emit=amdgcn", "-o", "out.so")
+refuses("are for NVIDIA GPUs", *AMD, "--emit=cubin", "-o", "out.so")
 refuses("unknown output kind", *GPU, "--emit=exe", "-o", "out.so")
 refuses("are for NVIDIA GPUs", *CPU, "--emit=ptx", "-o", "out.so")
 refuses("cannot disable 'everything'", *CPU, "--disable=everything", "-o", "out.so")

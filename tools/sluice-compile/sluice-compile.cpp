@@ -26,7 +26,7 @@ static cl::opt<std::string> target("target", cl::Required,
                                    cl::desc("The machine to compile for"),
                                    cl::cat(category));
 static cl::opt<std::string>
-    emit("emit", cl::init("so"), cl::value_desc("so|ptx|cubin"),
+    emit("emit", cl::init("so"), cl::value_desc("so|ptx|cubin|amdgcn|hsaco"),
          cl::desc("A shared library with its C header, or the kernels alone"),
          cl::cat(category));
 static cl::list<std::string> disabled("disable", cl::CommaSeparated,
@@ -41,12 +41,13 @@ static llvm::Error checkOptions(OutputKind &kind) {
     kind = OutputKind::Ptx;
   else if (emit == "cubin")
     kind = OutputKind::Cubin;
-  else if (emit == "amdgcn" || emit == "hsaco")
-    return makeError("--emit={0} is for AMD GPUs, which this version has no "
-                     "target for",
-                     emit.getValue());
+  else if (emit == "amdgcn")
+    kind = OutputKind::Amdgcn;
+  else if (emit == "hsaco")
+    kind = OutputKind::Hsaco;
   else
-    return makeError("unknown output kind {0}; the kinds are so, ptx, cubin",
+    return makeError("unknown output kind {0}; the kinds are so, ptx, cubin, "
+                     "amdgcn, hsaco",
                      quote(emit));
   if (llvm::sys::fs::is_regular_file(input) &&
       llvm::sys::fs::equivalent(input, output))

@@ -16,10 +16,12 @@ namespace mlir::sluice {
 enum class OutputKind : uint8_t {
   /// A shared library, and beside it a C header: the same name, ending in `.h`.
   Library,
-  /// The GPU kernels alone, as text.
+  /// NVIDIA kernels alone, as text and as machine code.
   Ptx,
-  /// The GPU kernels alone, as machine code.
   Cubin,
+  /// AMD kernels alone, as text and as a linked code object.
+  Amdgcn,
+  Hsaco,
 };
 
 /// Lowers `module` in place, from whatever stage it is at, and writes the

@@ -48,18 +48,29 @@ def LowerParallelPass : Pass<"sluice-lower-parallel", "::mlir::ModuleOp"> {
 }
 
 def LowerKernelsPass : Pass<"sluice-lower-kernels", "::mlir::ModuleOp"> {
-  let summary = "Merges all `gpu.module`s and converts them to NVVM";
+  let summary = "Merges all `gpu.module`s and converts them to NVVM or ROCDL";
   let description = [{
-    A kernel's `llvm.byval` arguments become grid constants, which it must not
-    write. Each launch lists them in the attribute `sluice.by_value`.
+    The result needs no device library, and names its chip in the attribute
+    `sluice.chip`. An op of the other vendor's is an error.
+
+    For NVIDIA, a kernel's `llvm.byval` arguments become grid constants, which
+    it must not write. Each launch lists them in the attribute
+    `sluice.by_value`. For AMD they are an error, and a failed `cf.assert` traps
+    without its message.
   }];
+  let options = [LowerTargetOption];
 }
 
 def CompileKernelsPass : Pass<"sluice-compile-kernels", "::mlir::ModuleOp"> {
-  let summary = "Compiles a `gpu.module` in NVVM to a `gpu.binary`";
+  let summary = "Compiles a `gpu.module` in NVVM or ROCDL to a `gpu.binary`";
   let description = [{
-    The binary holds PTX and, if there is a `ptxas` in `$CUDA_HOME/bin` or on
-    the `PATH`, a cubin. A register spill or a serialised `wgmma` is a warning.
+    For NVIDIA, the binary holds PTX and, if there is a `ptxas` in
+    `$CUDA_HOME/bin` or on the `PATH`, a cubin. For AMD, it holds assembly and a
+    code object of version 5, which `ld.lld` links.
+
+    A register spill, AMD's scratch memory or a serialised `wgmma` is a warning.
+    An instruction that the chip lacks is an error, and so is a launch with more
+    shared memory than the chip has.
   }];
   let options = [LowerTargetOption];
 }

@@ -2,7 +2,7 @@
 // RUN:   --verify-diagnostics=only-expected
 
 func.func @main(%x: tensor<4xf64>) -> tensor<4xf64> {
-  // expected-error @below {{cannot compile 'math.exp' of type '(f64) -> f64' in a GPU kernel}}
+  // expected-error @below {{cannot compile 'math.exp' of type '(f64) -> f64' in a GPU kernel for sm_90a}}
   %0 = math.exp %x : tensor<4xf64>
   return %0 : tensor<4xf64>
 }
@@ -28,3 +28,24 @@ func.func private @shapes() -> index {
 
 // expected-error @below {{these kernels were compiled for #nvvm.target<chip = "sm_80">}}
 gpu.binary @kernels [#gpu.object<#nvvm.target<chip = "sm_80">, assembly = "">]
+
+// -----
+
+gpu.module @kernels {
+  gpu.func @other_vendor() kernel {
+    // expected-error @below {{this 'rocdl.s.barrier' needs an AMD GPU, but the target is sm_90a}}
+    rocdl.s.barrier
+    gpu.return
+  }
+}
+
+// -----
+
+// LLVM would end the process.
+// expected-error @below {{LLVM cannot generate code for sm_90a: Cannot select}}
+gpu.module @kernels {
+  gpu.func @newer_chip() kernel {
+    nvvm.tcgen05.relinquish_alloc_permit
+    gpu.return
+  }
+}

@@ -1,4 +1,5 @@
-// RUN: sluice-opt %s --sluice-lower-kernels | sluice-opt --sluice-lower-kernels | FileCheck %s
+// RUN: sluice-opt %s --sluice-lower-kernels=target=sm_90a \
+// RUN:   | sluice-opt --sluice-lower-kernels=target=sm_90a | FileCheck %s
 // RUN: sluice-compile %s --target=sm_90a --emit=ptx -o - | FileCheck %s --check-prefix=PTX
 
 // CHECK:      gpu.module @first
