@@ -19,6 +19,8 @@ SCHEDULING_PASSES = (
     "hoist-scales",
 )
 DEFAULT = "sluice"
+PORTABLE = "portable"
+CEILING = "ceiling.so"
 RUNTIME = "libSluiceRuntime.so"
 
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import cases
+import ceiling
 
 
 def matmul(n: int, k: int, tile: str | None) -> str:
@@ -29,11 +30,9 @@ func.func @{cases.function_name(n, k)}(%a: {types[0]}, %sa: {types[1]},
 """
 
 
-def compile_variant(
-    build: Path, library: Path, flags: list[str], tile: str | None = None
-) -> None:
+def compile_library(build: Path, library: Path, text: str, flags: list[str]) -> None:
     source = library.with_suffix(".mlir")
-    source.write_text("".join(matmul(n, k, tile) for n, k in cases.SHAPES))
+    source.write_text(text)
     compiler = build / "bin" / "sluice-compile"
     run = subprocess.run(
         [compiler, source, "--target=sm_90a", *flags, "-o", library],
@@ -44,6 +43,13 @@ def compile_variant(
     # Spills, a plain kernel and a missing ptxas are all reported there.
     if run.returncode != 0 or run.stderr:
         sys.exit(f"{library.name} did not compile cleanly:\n{run.stderr}")
+
+
+def compile_variant(
+    build: Path, library: Path, flags: list[str], tile: str | None = None
+) -> None:
+    text = "".join(matmul(n, k, tile) for n, k in cases.SHAPES)
+    compile_library(build, library, text, flags)
 
 
 def main() -> None:
@@ -70,6 +76,9 @@ def main() -> None:
     for name in cases.SCHEDULING_PASSES:
         library = cases.library_path(folder, f"no-{name}")
         compile_variant(build, library, [f"--disable={name}"])
+    library = cases.library_path(folder, cases.PORTABLE)
+    compile_variant(build, library, ["--disable=tma"])
+    compile_library(build, folder / cases.CEILING, ceiling.source(), [])
     for tile in options.tile:
         compile_variant(build, cases.library_path(folder, tile), [], tile)
 

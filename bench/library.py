@@ -8,7 +8,7 @@ import torch
 
 MAX_RANK = 8
 # The SluiceType numbers of sluice/Runtime/Abi.h.
-TYPES = {torch.bfloat16: 7, torch.float32: 8, torch.float8_e4m3fn: 10}
+TYPES = {torch.int32: 4, torch.bfloat16: 7, torch.float32: 8, torch.float8_e4m3fn: 10}
 
 
 class Tensor(ctypes.Structure):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import cases
+import ceiling
 import torch
 from library import Function
 from timing import Candidate, race
@@ -83,6 +84,33 @@ def measure(problem: Problem, libraries: dict[str, Path]) -> Duels:
     return duels
 
 
+def measure_ceiling(folder: Path, elements: str, warps: int) -> float:
+    """The TFLOP/s of a loop of `mma.sync`, on values like the matmul's."""
+    name = ceiling.function_name(elements, warps)
+    function = Function(folder.resolve() / cases.RUNTIME, folder / cases.CEILING, name)
+    processors = torch.cuda.get_device_properties(0).multi_processor_count
+    all_warps = processors * ceiling.WORKGROUPS_PER_PROCESSOR * warps
+    lanes = all_warps * ceiling.WARP
+    values = torch.randn(lanes, 4 * ceiling.WORDS).to(torch.float8_e4m3fn)
+    if elements == "f16":
+        values = values[:, ::2].half().contiguous()
+    words, totals = values.view(torch.int32), torch.empty(lanes)
+    times = race({name: lambda _: function([words], [totals])}, 1)
+    return all_warps * ceiling.flops_per_warp(elements) / times[name] / 1e6
+
+
+def print_portable(times: dict[str, Duels], rows: int, rates: dict[str, float]) -> None:
+    print("TFLOP/s of mma.sync alone:", *(f"{k} {v:.0f}" for k, v in rates.items()))
+    print("| N x K | portable, us | TFLOP/s | of the ceiling |\n|---|---|---|---|")
+    shares = []
+    for (n, k), duels in zip(cases.SHAPES, times.values(), strict=True):
+        time = duels[cases.PORTABLE][0]
+        rate = 2 * rows * n * k / time / 1e6
+        shares.append(rate / max(rates.values()))
+        print(f"| {n} x {k} | {time:.0f} | {rate:.0f} | {shares[-1]:.1%} |")
+    print(f"| geometric mean | | | {statistics.geometric_mean(shares):.1%} |")
+
+
 def print_table(times: dict[str, Duels]) -> None:
     print("Each cell: the rival's microseconds / ours, in a race of the two.")
     print(f"| rival | {' | '.join(times)} | our speed |")
@@ -119,9 +147,18 @@ def main() -> None:
         for n, k in cases.SHAPES
     }
     print_table(times)
+    rates = {
+        ceiling.function_name(elements, warps): measure_ceiling(
+            options.folder, elements, warps
+        )
+        for elements in ceiling.DEPTHS
+        for warps in ceiling.WARPS
+    }
+    print_portable(times, options.rows, rates)
     if options.json:
         report = {"version": 1, "device": device, "rows": options.rows}
-        options.json.write_text(json.dumps(report | {"microseconds": times}, indent=2))
+        report |= {"microseconds": times, "ceiling_tflops": rates}
+        options.json.write_text(json.dumps(report, indent=2))
 
 
 if __name__ == "__main__":

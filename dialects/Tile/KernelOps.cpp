@@ -36,7 +36,11 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &result) {
                                             OpAsmParser::Delimiter::Paren,
                                             /*allowType=*/true));
   };
-  if (parser.parseSymbolName(properties.sym_name) || parseArguments("ins"))
+  if (parser.parseSymbolName(properties.sym_name))
+    return failure();
+  if (succeeded(parser.parseOptionalKeyword("portable")))
+    properties.portable = parser.getBuilder().getUnitAttr();
+  if (parseArguments("ins"))
     return failure();
   size_t numInputs = arguments.size();
   int64_t warps = 0;
@@ -65,7 +69,7 @@ void KernelOp::print(OpAsmPrinter &printer) {
   };
   printer << ' ';
   printer.printSymbolName(getSymName());
-  printer << " ins(";
+  printer << (getPortable() ? " portable" : "") << " ins(";
   llvm::interleaveComma(getInputs(), printer, printArgument);
   printer << ") outs(";
   llvm::interleaveComma(getOutputs(), printer, printArgument);
@@ -76,7 +80,7 @@ void KernelOp::print(OpAsmPrinter &printer) {
   printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
 }
 
-static bool isContiguousBuffer(Type type) {
+bool tile::isContiguousBuffer(Type type) {
   auto memref = dyn_cast<MemRefType>(type);
   return memref && memref.getLayout().isIdentity() &&
          !memref.getMemorySpace() && memref.getElementType().isIntOrFloat();

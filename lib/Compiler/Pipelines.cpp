@@ -28,8 +28,8 @@ using namespace mlir::sluice;
 
 /// The passes without which a program is slower, but still right.
 static constexpr StringLiteral kOptionalPasses[] = {
-    "raise",          "fuse-elementwise", "outline-tiles", "persist-grid",
-    "pipeline-loads", "specialize-warps", "hoist-scales"};
+    "raise",        "fuse-elementwise", "outline-tiles",    "tma",
+    "persist-grid", "pipeline-loads",   "specialize-warps", "hoist-scales"};
 
 static bool isEnabled(const LowerOptions &options, StringRef pass) {
   return !llvm::is_contained(options.disabled, pass);
@@ -78,12 +78,13 @@ static void addTileStage(OpPassManager &pm, const LowerOptions &options,
                          const Target &target) {
   std::string name = target.getName();
   if (isEnabled(options, "outline-tiles"))
-    pm.addPass(createOutlineTilesPass({name}));
-  if (isEnabled(options, "persist-grid"))
+    pm.addPass(createOutlineTilesPass(
+        {name, /*portable=*/!isEnabled(options, "tma")}));
+  if (target.warpgroup && isEnabled(options, "persist-grid"))
     pm.addPass(createPersistGridPass());
   if (isEnabled(options, "pipeline-loads"))
     pm.addPass(createPipelineLoadsPass({name}));
-  if (isEnabled(options, "specialize-warps"))
+  if (target.warpgroup && isEnabled(options, "specialize-warps"))
     pm.addPass(createSpecializeWarpsPass());
   if (isEnabled(options, "hoist-scales"))
     pm.addPass(createHoistScalesPass({name}));
@@ -127,7 +128,7 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
     buildOptimizePipeline(pm);
   }
   addBufferizeStage(pm, options, *target);
-  if (target->warpgroup)
+  if (target->isGpu())
     addTileStage(pm, options, *target);
   pm.addPass(createOutlinePass({options.target}));
   addLowerStage(pm, *target);

@@ -1,11 +1,20 @@
 sluice_add_component(SluiceDistribute
   Distribute.cpp
+  Distributor.cpp
+  Hopper/HopperKernel.cpp
+  Hopper/Rings.cpp
+  Hopper/SharedMemory.cpp
+  Hopper/StagedStores.cpp
+  Hopper/Wgmma.cpp
   Lanes.cpp
   Legality.cpp
   Placement.cpp
-  Rings.cpp
-  SharedMemory.cpp
-  StagedStores.cpp
+  Portable/Amd.cpp
+  Portable/Copies.cpp
+  Portable/Nvidia.cpp
+  Portable/Operands.cpp
+  Portable/PortableKernel.cpp
+  Portable/Products.cpp
+  Portable/Slots.cpp
   Transfers.cpp
-  Wgmma.cpp
 )

@@ -9,7 +9,7 @@
 
 #include "Distribute/Placement.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -23,13 +23,17 @@ void Lanes::distribute(Block &block) {
 
 void Lanes::distribute(Operation *op) {
   b.setLoc(op->getLoc());
-  if (isa<MmaOp, scf::YieldOp>(op))
-    pinWorkBefore(op);
+  prepareFor(op);
   TypeSwitch<Operation *>(op)
       .Case<RingOp, RoleOp>([](auto) {})
-      .Case<FillOp, PutOp, WaitOp, ReadOp, ReleaseOp, MmaOp,
-            vector::TransferReadOp, vector::TransferWriteOp>(
-          [&](auto typed) { distribute(typed); })
+      .Case([&](FillOp fill) { distributeFill(fill); })
+      .Case([&](PutOp put) { distributePut(put); })
+      .Case([&](WaitOp wait) { distributeWait(wait); })
+      .Case([&](ReleaseOp release) { distributeRelease(release); })
+      .Case([&](MmaOp mma) { distributeMma(mma); })
+      .Case<ReadOp, vector::TransferReadOp>(
+          [&](auto read) { distributeRead(read); })
+      .Case([&](vector::TransferWriteOp write) { distributeWrite(write); })
       .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp>(
           [&](Operation *view) { distributeView(view); })
       .Case([&](vector::ExtractOp extract) {
@@ -102,58 +106,62 @@ void Lanes::setRegisters(Value tile, ValueRange registers) {
   mapping.map(tile, vector::FromElementsOp::create(b, type, registers));
 }
 
-/// Calls `visit` with each digit of the lane's and the warp's number, and its
-/// value.
-static void forEachDigit(LayoutAttr layout, Int lane, Int warp,
+/// Calls `visit` with each digit of `number`, and its value.
+static void forEachDigit(ArrayRef<Digit> digits, Int number,
                          function_ref<void(const Digit &, Int)> visit) {
-  for (auto [digits, number] : {std::pair(layout.getLanes(), lane),
-                                std::pair(layout.getWarps(), warp)}) {
-    int64_t lower = 1;
-    for (const Digit &digit : digits) {
-      visit(digit, number / lower % digit.size);
-      lower *= digit.size;
-    }
+  int64_t lower = 1;
+  for (const Digit &digit : digits) {
+    visit(digit, number / lower % digit.size);
+    lower *= digit.size;
   }
 }
 
+std::array<Int, 2> Lanes::getPosition(ArrayRef<Digit> digits, Int number) {
+  std::array<Int, 2> position = {b.i32(0), b.i32(0)};
+  forEachDigit(digits, number, [&](const Digit &digit, Int value) {
+    for (unsigned dim : {0, 1})
+      if (digit.step[dim] != 0)
+        position[dim] = position[dim] + value * digit.step[dim];
+  });
+  return position;
+}
+
 std::array<Int, 2> Lanes::getOrigin(LayoutAttr layout) {
-  std::array<Int, 2> origin = {b.i32(0), b.i32(0)};
-  forEachDigit(layout, b.wrap(workgroup.lane), warp,
-               [&](const Digit &digit, Int value) {
-                 for (unsigned dim : {0, 1})
-                   if (digit.step[dim] != 0)
-                     origin[dim] = origin[dim] + value * digit.step[dim];
-               });
-  return origin;
+  auto inWarp = getPosition(layout.getLanes(), b.wrap(workgroup.lane));
+  auto ofWarp = getPosition(layout.getWarps(), warp);
+  return {inWarp[0] + ofWarp[0], inWarp[1] + ofWarp[1]};
 }
 
 Int Lanes::holdsFirstCopy(LayoutAttr layout) {
   Int copy = b.i32(0);
-  forEachDigit(layout, b.wrap(workgroup.lane), warp,
-               [&](const Digit &digit, Int value) {
-                 if (digit.replicates())
-                   copy = copy | value;
-               });
+  auto add = [&](const Digit &digit, Int value) {
+    if (digit.replicates())
+      copy = copy | value;
+  };
+  forEachDigit(layout.getLanes(), b.wrap(workgroup.lane), add);
+  forEachDigit(layout.getWarps(), warp, add);
   return copy.equals(0);
 }
 
-// Counters are stack slots, so that they need not be carried through the
+// Variables are stack slots, so that they need not be carried through the
 // kernel's loops and branches. LLVM turns them into registers.
-Value Lanes::createCounter() {
+Value Lanes::createVariable(Type type) {
+  constexpr unsigned kAmdStack = 5;
+  unsigned space = workgroup.target.kind == Target::Kind::Amd ? kAmdStack : 0;
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(workgroup.entry);
-  Value counter = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
-                                         b.getI32Type(), b.i32(1));
-  store(b.i32(0), counter);
-  return counter;
+  Value variable = LLVM::AllocaOp::create(
+      b, b.getType<LLVM::LLVMPointerType>(space), type, b.i32(1));
+  store(b.constant(type, 0), variable);
+  return variable;
 }
 
 Int Lanes::load(Value counter) {
   return b.wrap(LLVM::LoadOp::create(b, b.getI32Type(), counter));
 }
 
-void Lanes::store(Int value, Value counter) {
-  LLVM::StoreOp::create(b, value, counter);
+void Lanes::store(Value value, Value variable) {
+  LLVM::StoreOp::create(b, value, variable);
 }
 
 Value Lanes::sharedAt(Int offset) {
@@ -162,16 +170,41 @@ Value Lanes::sharedAt(Int offset) {
                              ValueRange{offset});
 }
 
-void Lanes::synchronizeWarp() { NVVM::SyncWarpOp::create(b, b.i32(-1)); }
-
-/// The hardware elects the same lane each time.
-void Lanes::inOneLane(function_ref<void()> body) {
-  b.when(NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()), body);
+Value Lanes::loadShared(Type type, Int offset) {
+  return LLVM::LoadOp::create(b, type, sharedAt(offset));
 }
 
-/// Lets the copy and matrix units see this lane's stores to shared memory.
-void Lanes::fenceForAsyncReads() {
-  NVVM::FenceProxyOp::create(
-      b, NVVM::ProxyKind::async_shared,
-      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+SmallVector<Int> Lanes::getElementOffsets(LayoutAttr layout, VectorType tile,
+                                          Int offset) {
+  std::array<Int, 2> origin = getOrigin(layout);
+  return llvm::map_to_vector(layout.getRegisterPositions(), [&](Position at) {
+    return offset +
+           getOffsetInTile(tile, origin[0] + at[0],
+                           (origin[1] + at[1]) * getElementBytes(tile));
+  });
+}
+
+// LLVM has no FP8 types, so elements travel as integers.
+
+void Lanes::storeTile(PutOp put, Int offset) {
+  VectorType tile = put.getValue().getType();
+  LayoutAttr layout = getLayout(put, tile);
+  Type bits = b.getIntegerType(tile.getElementTypeBitWidth());
+  b.when(holdsFirstCopy(layout), [&] {
+    for (auto [element, at] :
+         llvm::zip_equal(getRegisters(put, put.getValue()),
+                         getElementOffsets(layout, tile, offset)))
+      store(b.createOrFold<arith::BitcastOp>(bits, element), sharedAt(at));
+  });
+}
+
+void Lanes::distributeRead(ReadOp read) {
+  VectorType tile = read.getType();
+  Type bits = b.getIntegerType(tile.getElementTypeBitWidth());
+  Int offset = b.wrap(mapping.lookup(Value(read.getShared())));
+  SmallVector<Value> registers;
+  for (Int at : getElementOffsets(getLayout(read, tile), tile, offset))
+    registers.push_back(b.createOrFold<arith::BitcastOp>(tile.getElementType(),
+                                                         loadShared(bits, at)));
+  setRegisters(read, registers);
 }

@@ -1,4 +1,4 @@
-//===- Lanes.h - Rewrite tile ops for one lane ----------------------------===//
+//===- Lanes.h - What one lane does for a tile op -------------------------===//
 //
 // Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -8,112 +8,95 @@
 #ifndef SLUICE_PASSES_DISTRIBUTE_LANES_H
 #define SLUICE_PASSES_DISTRIBUTE_LANES_H
 
-#include "Distribute/SharedMemory.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "Support/KernelBuilder.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "sluice/Dialect/Tile/TileOps.h"
+#include "sluice/Target/Target.h"
 
 namespace mlir::sluice::tile {
 
-/// What all the roles of a distributed kernel have in common.
+/// What all the warps of a distributed kernel have in common.
 struct Workgroup {
   const Target &target;
-  const SharedMemoryPlan &plan;
   Block *entry;
   /// A pointer to the start of shared memory.
   Value sharedMemory;
   /// This lane's number in its warp.
   Value lane;
-
-  /// The kernel's last arguments are the maps of the plan's boxes.
-  Value getTensorMap(Value matrix, VectorType tile) const {
-    auto *box = llvm::find(plan.boxes, getBox(matrix, tile));
-    return entry->getArguments().end()[box - plan.boxes.end()];
-  }
 };
 
 /// Rewrites the ops of a kernel or role into what one of its lanes does. A tile
-/// becomes a one-dimensional vector of that lane's registers. The kernel must
-/// have passed verifyDistributable.
+/// becomes a one-dimensional vector of that lane's registers. Each schedule
+/// adds its rings and products. The kernel must have passed
+/// verifyDistributable.
 class Lanes {
 public:
   /// `warp` counts from the role's first.
   Lanes(KernelBuilder &b, const Workgroup &workgroup, Int warp,
         IRMapping mapping)
       : b(b), workgroup(workgroup), warp(warp), mapping(std::move(mapping)) {}
+  virtual ~Lanes() = default;
 
   void distribute(Block &block);
-  /// Waits until the stores that are under way have read shared memory.
-  void finishStores();
-  void initializeBarriers(RingOp ring);
   const IRMapping &getMapping() const { return mapping; }
 
-private:
-  // Control flow and registers: Lanes.cpp.
-  void distribute(Operation *op);
-  void distributeWhole(Operation *op);
-  void distributeView(Operation *view);
+protected:
+  virtual void distributeFill(FillOp fill) = 0;
+  virtual void distributePut(PutOp put) = 0;
+  virtual void distributeWait(WaitOp wait) = 0;
+  virtual void distributeRelease(ReleaseOp release) = 0;
+  virtual void distributeMma(MmaOp mma) = 0;
+  /// Runs ahead of each op.
+  virtual void prepareFor(Operation *op) {}
+  /// The offset of the byte at `row` and `columnBytes` in a tile in shared
+  /// memory.
+  virtual Int getOffsetInTile(VectorType tile, Int row, Int columnBytes) = 0;
+  virtual Value loadShared(Type type, Int offset);
+
+  // Control flow, registers and shared memory: Lanes.cpp.
   /// What this lane holds of `value`, an operand of `user`.
   Value lookup(Operation *user, Value value);
   Type getLaneType(Operation *op, Type type);
   SmallVector<Value> getRegisters(Operation *user, Value tile);
   void setRegisters(Value tile, ValueRange registers);
-  /// The position of this lane's first register.
-  std::array<Int, 2> getOrigin(LayoutAttr layout);
-  /// Whether this is the first of the lanes that hold the same elements.
-  Int holdsFirstCopy(LayoutAttr layout);
-  /// A counter that starts at zero and lives as long as the lane.
-  Value createCounter();
+  /// The position that `number` stands for when written in `digits`.
+  std::array<Int, 2> getPosition(ArrayRef<Digit> digits, Int number);
+  /// A variable that starts at zero and lives as long as the lane.
+  Value createVariable(Type type);
+  Value createCounter() { return createVariable(b.getI32Type()); }
   Int load(Value counter);
-  void store(Int value, Value counter);
+  void store(Value value, Value variable);
   Value sharedAt(Int offset);
-  void synchronizeWarp();
-  void inOneLane(function_ref<void()> body);
-  void fenceForAsyncReads();
+  /// Stores the tile that `put` appends at `offset` in shared memory.
+  void storeTile(PutOp put, Int offset);
 
   // Global memory, straight from and to registers: Transfers.cpp.
-  void distribute(vector::TransferReadOp read);
-  void distribute(vector::TransferWriteOp write);
-  /// Calls `access` with the number, indices and bounds check of every
-  /// `stride`-th register.
-  void forEachElement(VectorTransferOpInterface transfer, int64_t stride,
-                      function_ref<void(int64_t, ValueRange, Int)> access);
-
-  // Global memory, through shared memory: StagedStores.cpp.
-  void storeStaged(vector::TransferWriteOp write, VectorType box);
-
-  // Rings: Rings.cpp.
-  struct Cursor {
-    Value slot, phase;
-  };
-  void distribute(FillOp fill);
-  void distribute(PutOp put);
-  void distribute(WaitOp wait);
-  void distribute(ReadOp read);
-  void distribute(ReleaseOp release);
-  /// Waits for the next slot of a queue to be free, or of a ring to be full.
-  Int acquire(RingOp ring, Value queue);
-  Value getBarrier(RingOp ring, Int slot, bool free);
-  Int getTileOffset(Value queue, Int slot);
-  SmallVector<Value> getElementAddresses(LayoutAttr layout, VectorType tile,
-                                         Int offset);
-  void arriveAsWarp(Value barrier);
-
-  // Products: Wgmma.cpp.
-  void distribute(MmaOp mma);
-  Value getDescriptor(Value shared, Int row, int64_t columnBytes);
-  SmallVector<Value> pin(ValueRange registers);
-  /// Finishes the arithmetic on the last product before `op`.
-  void pinWorkBefore(Operation *op);
+  virtual void distributeWrite(vector::TransferWriteOp write);
 
   KernelBuilder &b;
   const Workgroup &workgroup;
   Int warp;
   /// Tiles in shared memory map to their offsets.
   IRMapping mapping;
-  /// By queue for appending, and by ring for waiting.
-  DenseMap<std::pair<Operation *, Value>, Cursor> cursors;
-  DenseMap<Operation *, Value> slotsByWait;
-  Value stagingCounter;
+
+private:
+  void distribute(Operation *op);
+  void distributeWhole(Operation *op);
+  void distributeView(Operation *view);
+  void distributeRead(ReadOp read);
+  /// The position of this lane's first register.
+  std::array<Int, 2> getOrigin(LayoutAttr layout);
+  /// Whether this is the first of the lanes that hold the same elements.
+  Int holdsFirstCopy(LayoutAttr layout);
+  SmallVector<Int> getElementOffsets(LayoutAttr layout, VectorType tile,
+                                     Int offset);
+
+  void distributeRead(vector::TransferReadOp read);
+  /// Calls `access` with the position, indices and bounds check of each
+  /// register whose column is a multiple of `run`.
+  void forEachElement(VectorTransferOpInterface transfer, int64_t run,
+                      function_ref<void(Position, ValueRange, Int)> access);
 };
 
 } // namespace mlir::sluice::tile

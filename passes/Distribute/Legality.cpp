@@ -8,6 +8,7 @@
 #include "Distribute/Placement.h"
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
+#include "Tile/WarpProducts.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -15,6 +16,8 @@
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
+
+static constexpr int64_t kMaxLanes = 1024;
 
 static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
@@ -33,8 +36,9 @@ static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
   return success();
 }
 
-static LogicalResult verifyCopy(Operation *op, TypedValue<MemRefType> source,
-                                Value column, VectorType tile) {
+static LogicalResult verifyTensorCopy(Operation *op,
+                                      TypedValue<MemRefType> source,
+                                      Value column, VectorType tile) {
   // The user wrote a copy, whatever op it has become.
   auto emitError = [&] { return mlir::emitError(op->getLoc(), "a copy "); };
   if (failed(
@@ -47,7 +51,7 @@ static LogicalResult verifyCopy(Operation *op, TypedValue<MemRefType> source,
   return success();
 }
 
-static LogicalResult verifyMma(MmaOp mma, const Target &target) {
+static LogicalResult verifyWgmma(MmaOp mma, const Target &target) {
   VectorType lhs = mma.getLhs().getType().getTile();
   VectorType rhs = mma.getRhs().getType().getTile();
   const WarpgroupInstruction &matrix = *target.warpgroup;
@@ -68,6 +72,45 @@ static LogicalResult verifyMma(MmaOp mma, const Target &target) {
   if (!hasProductLayout(mma, mma.getType(), target))
     return mma.emitOpError("expected its result to have ")
            << layout << ", got " << getLayout(mma, mma.getType());
+  return success();
+}
+
+static LogicalResult verifyPortableMma(MmaOp mma, const Target &target) {
+  VectorType lhs = mma.getLhs().getType().getTile();
+  VectorType rhs = mma.getRhs().getType().getTile();
+  const MatrixUnit &unit = *target.matrixUnit;
+  for (VectorType tile : {lhs, rhs})
+    if (!isSwizzled(tile))
+      return mma.emitOpError("expected rows of 32, 64 or 128 bytes, got ")
+             << getRowBytes(tile);
+  if (!chooseInstruction(unit, lhs.getElementType(), rhs.getElementType(),
+                         lhs.getDimSize(1)))
+    return mma.emitOpError()
+           << "cannot multiply " << lhs.getElementType() << " and "
+           << rhs.getElementType() << " to a depth of " << lhs.getDimSize(1)
+           << " on " << target.chip;
+  LayoutAttr layout = getLayout(mma, mma.getType());
+  if (ProductMap::get(unit, layout))
+    return success();
+  LayoutAttr example = getPortableLayout(
+      mma.getContext(), unit, {lhs.getDimSize(0), rhs.getDimSize(0)},
+      rhs.getDimSize(0), getWarpsRunning(mma));
+  if (!example)
+    return mma.emitOpError()
+           << "expected a multiple of " << unit.rows << " rows and of "
+           << unit.columns << " columns, up to 256 for each lane, got "
+           << mma.getType();
+  return mma.emitOpError("expected its result to have a layout that ")
+         << target.chip << " can compute, such as " << example << ", got "
+         << layout;
+}
+
+static LogicalResult verifyPortableFill(FillOp fill) {
+  unsigned bits = fill.getSource().getType().getElementTypeBitWidth();
+  if (!llvm::is_contained({8, 16, 32, 64}, bits))
+    return emitError(fill.getLoc(),
+                     "a copy moves elements of 8, 16, 32 or 64 bits, got ")
+           << bits;
   return success();
 }
 
@@ -99,7 +142,8 @@ static bool isLaneLocal(Operation *op) {
           !isa<VectorType>(op->getResult(0).getType()));
 }
 
-static LogicalResult verifyOp(Operation *op, const Target &target) {
+static LogicalResult verifyOp(Operation *op, const Target &target,
+                              bool portable) {
   // A splat is made anew in each layout that uses it.
   if (auto constant = dyn_cast<arith::ConstantOp>(op);
       constant && isa<VectorType>(constant.getType())) {
@@ -112,11 +156,16 @@ static LogicalResult verifyOp(Operation *op, const Target &target) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<RoleOp, RingOp, WaitOp, PutOp, ReadOp, ReleaseOp>(
           [](auto) { return success(); })
-      .Case([](FillOp fill) {
-        return verifyCopy(fill, fill.getSource(), fill.getColumn(),
-                          fill.getQueue().getType().getTile());
+      .Case([&](FillOp fill) {
+        if (portable)
+          return verifyPortableFill(fill);
+        return verifyTensorCopy(fill, fill.getSource(), fill.getColumn(),
+                                fill.getQueue().getType().getTile());
       })
-      .Case([&](MmaOp mma) { return verifyMma(mma, target); })
+      .Case([&](MmaOp mma) {
+        return portable ? verifyPortableMma(mma, target)
+                        : verifyWgmma(mma, target);
+      })
       .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp>(verifyView)
       .Case<vector::TransferReadOp, vector::TransferWriteOp>(verifyTransfer)
       .Case([](vector::ExtractOp extract) -> LogicalResult {
@@ -132,13 +181,25 @@ static LogicalResult verifyOp(Operation *op, const Target &target) {
 }
 
 LogicalResult tile::verifyDistributable(KernelOp kernel, const Target &target) {
-  if (int64_t bytes = getRingBytes(kernel); bytes > target.sharedMemoryBytes)
+  if (int64_t bytes = getRingBytes(kernel, target);
+      bytes > target.sharedMemoryBytes)
     return kernel.emitOpError()
            << "needs " << bytes << " bytes of shared memory, but "
            << target.chip << " has " << target.sharedMemoryBytes;
 
+  if (int64_t lanes = kernel.getWarpsAttr().getInt() * target.warpSize;
+      lanes > kMaxLanes)
+    return kernel.emitOpError()
+           << "has " << lanes << " lanes on " << target.chip
+           << ", but a workgroup has at most " << kMaxLanes;
+
+  bool portable = isPortable(kernel, target);
   int64_t firstWarp = 0;
   for (RoleOp role : kernel.getOps<RoleOp>()) {
+    if (portable)
+      return role.emitOpError("needs Hopper's schedule, but this kernel takes "
+                              "the portable one on ")
+             << target.chip;
     if (holds<MmaOp>(role) && firstWarp % target.warpgroup->warps != 0)
       return role.emitOpError()
              << "multiplies, so its first warp must be a multiple of "
@@ -146,7 +207,9 @@ LogicalResult tile::verifyDistributable(KernelOp kernel, const Target &target) {
     firstWarp += role.getWarpsAttr().getInt();
   }
 
-  WalkResult result = kernel.getBody()->walk<WalkOrder::PreOrder>(
-      [&](Operation *op) { return WalkResult(verifyOp(op, target)); });
+  WalkResult result =
+      kernel.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+        return WalkResult(verifyOp(op, target, portable));
+      });
   return failure(result.wasInterrupted());
 }

@@ -7,15 +7,19 @@
 
 #include "Distribute/Lanes.h"
 #include "Distribute/Placement.h"
+#include "Tile/ChipModel.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <map>
 
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
 void Lanes::forEachElement(
-    VectorTransferOpInterface transfer, int64_t stride,
-    function_ref<void(int64_t, ValueRange, Int)> access) {
+    VectorTransferOpInterface transfer, int64_t run,
+    function_ref<void(Position, ValueRange, Int)> access) {
   LayoutAttr layout = getLayout(transfer, transfer.getVectorType());
   std::array<Int, 2> origin = getOrigin(layout);
   Value memory = mapping.lookup(transfer.getBase());
@@ -36,24 +40,25 @@ void Lanes::forEachElement(
     axes.emplace_back(dim, axis, b.dim(memory, axis));
   }
 
-  SmallVector<Position> positions = layout.getRegisterPositions();
-  for (int64_t i = 0; i < std::ssize(positions); i += stride) {
+  for (Position position : layout.getRegisterPositions()) {
+    if (position[1] % run != 0)
+      continue;
     SmallVector<Value> indices = first;
     Int inBounds = b.constant(b.getI1Type(), -1);
     for (auto [dim, axis, size] : axes) {
-      indices[axis] = b.wrap(first[axis]) + positions[i][dim];
+      indices[axis] = b.wrap(first[axis]) + position[dim];
       if (!transfer.isDimInBounds(dim))
         inBounds = (b.wrap(indices[axis]) < size) & inBounds;
     }
-    access(i, indices, inBounds);
+    access(position, indices, inBounds);
   }
 }
 
-void Lanes::distribute(vector::TransferReadOp read) {
+void Lanes::distributeRead(vector::TransferReadOp read) {
   Value memory = mapping.lookup(read.getBase());
   Value padding = mapping.lookup(read.getPadding());
   SmallVector<Value> registers;
-  forEachElement(read, 1, [&](int64_t, ValueRange indices, Int inBounds) {
+  forEachElement(read, 1, [&](Position, ValueRange indices, Int inBounds) {
     auto branch = scf::IfOp::create(b, padding.getType(), inBounds,
                                     /*withElseRegion=*/true);
     OpBuilder::InsertionGuard guard(b);
@@ -67,41 +72,57 @@ void Lanes::distribute(vector::TransferReadOp read) {
   setRegisters(read, registers);
 }
 
-/// Whether each two registers of a lane are neighbours in memory, aligned as a
-/// pair, and in or out of bounds together.
-static bool writesPairs(vector::TransferWriteOp write, LayoutAttr layout) {
-  ShapedType memory = write.getShapedType();
-  return !layout.getRegisters().empty() &&
-         layout.getRegisters()[0].step == Position{0, 1} &&
-         layout.getRegisters()[0].size % 2 == 0 &&
-         llvm::is_contained({16, 32}, memory.getElementTypeBitWidth()) &&
-         write.getPermutationMap().isMinorIdentity() &&
-         ShapedType::isStatic(memory.getShape().back()) &&
-         memory.getShape().back() % 2 == 0 &&
-         isMultipleOf(write.getIndices().back(), 2);
+/// Whether a lane holds whole runs of `run` columns, each of which is aligned
+/// in memory, and in or out of bounds as one.
+static bool writesRuns(vector::TransferWriteOp write, LayoutAttr layout,
+                       int64_t run) {
+  int64_t columns = write.getShapedType().getShape().back();
+  return llvm::all_of(
+             llvm::concat<const Digit>(layout.getLanes(), layout.getWarps()),
+             [&](const Digit &digit) { return digit.step[1] % run == 0; }) &&
+         layout.getShape()[1] % run == 0 && ShapedType::isStatic(columns) &&
+         columns % run == 0 && isMultipleOf(write.getIndices().back(), run);
 }
 
-void Lanes::distribute(vector::TransferWriteOp write) {
-  if (VectorType box = workgroup.plan.stagedWrites.lookup(write))
-    return storeStaged(write, box);
+/// How many elements a lane can store at once.
+static int64_t getRun(vector::TransferWriteOp write, LayoutAttr layout) {
+  VectorType tile = write.getVectorType();
+  if (!llvm::is_contained({8, 16, 32}, tile.getElementTypeBitWidth()) ||
+      !write.getPermutationMap().isMinorIdentity())
+    return 1;
+  int64_t run = kWidestAccess / getElementBytes(tile);
+  while (run > 1 && !writesRuns(write, layout, run))
+    run /= 2;
+  return run;
+}
 
+void Lanes::distributeWrite(vector::TransferWriteOp write) {
   VectorType tile = write.getVectorType();
   LayoutAttr layout = getLayout(write, tile);
   Value memory = mapping.lookup(write.getBase());
-  SmallVector<Value> registers = getRegisters(write, write.getValueToStore());
+  std::map<Position, Value> registers;
+  for (auto [position, value] :
+       llvm::zip_equal(layout.getRegisterPositions(),
+                       getRegisters(write, write.getValueToStore())))
+    registers[position] = value;
+
   Int isWriter = holdsFirstCopy(layout);
-  int64_t run = writesPairs(write, layout) ? 2 : 1;
-  forEachElement(write, run, [&](int64_t i, ValueRange indices, Int inBounds) {
-    b.when(inBounds & isWriter, [&] {
-      if (run == 1) {
-        memref::StoreOp::create(b, registers[i], memory, indices);
-        return;
-      }
-      Value pair = vector::FromElementsOp::create(
-          b, VectorType::get(run, tile.getElementType()),
-          ArrayRef(registers).slice(i, run));
-      vector::StoreOp::create(b, pair, memory, indices, /*nontemporal=*/false,
-                              llvm::MaybeAlign(run * getElementBytes(tile)));
-    });
-  });
+  int64_t run = getRun(write, layout);
+  forEachElement(
+      write, run, [&](Position at, ValueRange indices, Int inBounds) {
+        b.when(inBounds & isWriter, [&] {
+          if (run == 1) {
+            memref::StoreOp::create(b, registers[at], memory, indices);
+            return;
+          }
+          auto elements = llvm::map_to_vector(llvm::seq(run), [&](int64_t i) {
+            return registers[{at[0], at[1] + i}];
+          });
+          Value packed = vector::FromElementsOp::create(
+              b, VectorType::get(run, tile.getElementType()), elements);
+          vector::StoreOp::create(
+              b, packed, memory, indices, /*nontemporal=*/false,
+              llvm::MaybeAlign(run * getElementBytes(tile)));
+        });
+      });
 }

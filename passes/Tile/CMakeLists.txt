@@ -2,12 +2,15 @@ sluice_add_component(SluiceTilePasses
   ChipModel.cpp
   HandOver.cpp
   HoistScales.cpp
+  HopperTiling.cpp
   MatmulKernel.cpp
   MatmulTiling.cpp
   MemoryAnalysis.cpp
   OutlineTiles.cpp
   PersistGrid.cpp
   PipelineLoads.cpp
+  PortableTiling.cpp
   Slice.cpp
   SpecializeWarps.cpp
+  WarpProducts.cpp
 )

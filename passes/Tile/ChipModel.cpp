@@ -14,7 +14,7 @@ using namespace mlir::sluice::tile;
 const Target *tile::lookupTileTarget(StringRef name, Operation *op) {
   auto emitError = [&] { return mlir::emitError(op->getLoc()); };
   const Target *target = lookupTarget(name, emitError);
-  if (target && !target->warpgroup) {
+  if (target && !target->matrixUnit) {
     emitError() << "target '" << name << "' does not run tile kernels";
     return nullptr;
   }
@@ -51,13 +51,14 @@ int64_t tile::getSlotBytes(VectorType tile) {
   return llvm::divideCeilSigned(getTileBytes(tile), alignment) * alignment;
 }
 
-int64_t tile::getRingBytes(KernelOp kernel) {
+int64_t tile::getRingBytes(KernelOp kernel, const Target &target) {
+  int64_t barrierBytes = isPortable(kernel, target) ? 0 : 2 * kBarrierBytes;
   int64_t bytes = 0;
   kernel.walk([&](CopyOp copy) {
-    bytes += getSlotBytes(copy.getType().getTile()) + 2 * kBarrierBytes;
+    bytes += getSlotBytes(copy.getType().getTile()) + barrierBytes;
   });
   for (RingOp ring : kernel.getOps<RingOp>()) {
-    int64_t slotBytes = 2 * kBarrierBytes;
+    int64_t slotBytes = barrierBytes;
     for (Type queue : ring->getResultTypes())
       slotBytes += getSlotBytes(cast<QueueType>(queue).getTile());
     bytes += slotBytes * ring.getSlotsAttr().getInt();

@@ -15,11 +15,18 @@ namespace mlir::sluice::tile {
 
 inline constexpr int64_t kMaxWarps = 32;
 inline constexpr int64_t kBarrierBytes = 8;
+/// The most bytes that a lane loads or stores at once.
+inline constexpr int64_t kWidestAccess = 16;
 /// The longest swizzle pattern repeats after this many bytes.
 inline constexpr int64_t kSwizzlePeriod = 1024;
 
 /// Finds a target that runs tile kernels, or emits an error at `op`.
 const Target *lookupTileTarget(StringRef name, Operation *op);
+
+/// Whether `kernel` takes the portable schedule rather than Hopper's.
+inline bool isPortable(KernelOp kernel, const Target &target) {
+  return kernel.getPortable() || !target.warpgroup;
+}
 
 /// The layout of a product that fills `rows` x `columns`. Null if `matrix`
 /// cannot compute it.
@@ -38,7 +45,7 @@ bool isSwizzled(VectorType tile);
 int64_t getSlotBytes(VectorType tile);
 
 /// The shared memory that the kernel's rings and unscheduled copies take.
-int64_t getRingBytes(KernelOp kernel);
+int64_t getRingBytes(KernelOp kernel, const Target &target);
 
 } // namespace mlir::sluice::tile
 

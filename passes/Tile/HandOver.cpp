@@ -157,7 +157,7 @@ SmallVector<Value> HandOver::findScales(WaitOp wait) {
 }
 
 void HandOver::plan() {
-  int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel);
+  int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel, target);
   compute.walk([&](WaitOp wait) {
     RingOp ring = wait.getRing();
     if (!ring || llvm::count_if(ring.getResult(0).getUsers(),

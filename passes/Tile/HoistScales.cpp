@@ -55,14 +55,14 @@ static SetVector<Value> getUsedValues(Operation *op) {
 
 /// Whether `op` is worth moving for its own sake. Integer arithmetic and
 /// constants move only when such an op needs them.
-static bool isScaleWork(Operation *op) {
+static bool isScaleWork(Operation *op, bool readsOnly) {
   if (op->hasTrait<OpTrait::ConstantLike>())
     return false;
-  return !Footprint(op).reads.empty() ||
-         llvm::any_of(op->getResultTypes(), [](Type type) {
-           return !isa<MemRefType>(type) &&
-                  isa<FloatType>(getElementTypeOrSelf(type));
-         });
+  if (!Footprint(op).reads.empty())
+    return true;
+  return !readsOnly && llvm::any_of(op->getResultTypes(), [](Type type) {
+    return !isa<MemRefType>(type) && isa<FloatType>(getElementTypeOrSelf(type));
+  });
 }
 
 /// The values in `loop` that break H1, H2 or H3.
@@ -93,7 +93,8 @@ static auto getOpsAfter(Operation *op) {
                           op->getBlock()->getTerminator()->getIterator());
 }
 
-static void hoistAbove(Operation *wait, const DenseSet<Value> &pinned) {
+static void hoistAbove(Operation *wait, const DenseSet<Value> &pinned,
+                       bool readsOnly) {
   SetVector<Operation *> movable;
   auto isReady = [&](Value value) {
     Operation *producer = value.getDefiningOp();
@@ -112,7 +113,7 @@ static void hoistAbove(Operation *wait, const DenseSet<Value> &pinned) {
 
   SetVector<Operation *> wanted;
   for (Operation *op : llvm::reverse(movable)) {
-    if (!wanted.contains(op) && !isScaleWork(op))
+    if (!wanted.contains(op) && !isScaleWork(op, readsOnly))
       continue;
     wanted.insert(op);
     for (Value value : getUsedValues(op))
@@ -146,15 +147,19 @@ static void remarkOnWrittenMemory(Operation *wait,
   }
 }
 
-static void hoistInLoop(scf::ForOp loop) {
+static void hoistInLoop(scf::ForOp loop, const Target &target) {
   auto waits = llvm::filter_to_vector(llvm::make_pointer_range(*loop.getBody()),
                                       waitsForLoad);
   if (waits.empty())
     return;
   MemoryAnalysis memory(loop);
   DenseSet<Value> pinned = findPinnedValues(loop, memory);
+  // In the portable schedule, arithmetic would make every warp wait for its
+  // scales before the barrier, rather than while it multiplies.
+  auto kernel = loop->getParentOfType<KernelOp>();
+  bool readsOnly = kernel && isPortable(kernel, target);
   for (Operation *wait : waits)
-    hoistAbove(wait, pinned);
+    hoistAbove(wait, pinned, readsOnly);
   remarkOnWrittenMemory(waits.front(), pinned, memory);
 }
 
@@ -166,7 +171,7 @@ struct HoistScales : sluice::impl::HoistScalesPassBase<HoistScales> {
     const Target *chip = lookupTileTarget(target, getOperation());
     if (!chip)
       return signalPassFailure();
-    getOperation()->walk(hoistInLoop);
+    getOperation()->walk([&](scf::ForOp loop) { hoistInLoop(loop, *chip); });
     getOperation()->walk(
         [&](KernelOp kernel) { handOverScales(kernel, *chip); });
   }

@@ -23,6 +23,11 @@ struct Scaling {
   int64_t blockDepth = kWholeDimension;
 
   bool changesAlongDepth() const { return blockDepth != kWholeDimension; }
+  /// Whether each run of `count` rows has one scale, or one for each row.
+  bool scalesRunsEvenly(int64_t count) const {
+    return blockRows == kWholeDimension || blockRows == 1 ||
+           blockRows % count == 0;
+  }
 };
 
 /// A bufferized matmul, as far as its kernel depends on it.
@@ -49,26 +54,53 @@ struct MatmulTile {
   int64_t rows, columns, depth;
 };
 
-/// Why no tile kernel can compute `matmul`, or nothing if one can.
-std::optional<std::string> findObstacle(const Matmul &matmul,
-                                        const Target &target);
+/// Why something cannot be done, or nothing if it can.
+using Obstacle = std::optional<std::string>;
 
-/// Why `tile` does not suit `matmul`, or nothing if it does.
-std::optional<std::string> findObstacle(const Matmul &matmul,
-                                        const MatmulTile &tile,
-                                        const Target &target);
+/// How one schedule cuts a matmul into tiles.
+class Tiling {
+public:
+  Tiling(const Matmul &matmul, const Target &target)
+      : matmul(matmul), target(target) {}
+  virtual ~Tiling() = default;
 
-MatmulTile chooseTile(const Matmul &matmul, const Target &target);
+  virtual bool isPortable() const = 0;
+  /// Why the schedule cannot compute the matmul. If there is an obstacle,
+  /// nothing below may be called.
+  virtual Obstacle findObstacle() const = 0;
+  /// Why `tile` does not suit the matmul.
+  virtual Obstacle checkTile(const MatmulTile &tile) const = 0;
+  virtual MatmulTile chooseTile() const = 0;
+  virtual LayoutAttr getLayout(const MatmulTile &tile) const = 0;
+  /// The columns of each of a step's products.
+  virtual int64_t getProductColumns(const MatmulTile &tile) const = 0;
+  /// The columns that share the right operand's scale in each step.
+  int64_t getStripColumns(const MatmulTile &tile) const;
 
-/// The columns of each of a step's products.
-int64_t getProductColumns(const Matmul &matmul, const MatmulTile &tile);
+  const Matmul &matmul;
 
-/// The columns that share the right operand's scale in each step.
-int64_t getStripColumns(const Matmul &matmul, const MatmulTile &tile);
+protected:
+  /// Columns that share a scale are stored together, 16 at the least.
+  static constexpr int64_t kColumnStep = 16;
+
+  /// The deepest step that lies within one block of each operand.
+  int64_t getMaxDepth() const;
+  /// Checks that blocks fit steps of `depth` and tiles of `rows`, at the least.
+  Obstacle checkBlocks(int64_t rows, int64_t depth) const;
+  /// Checks that a step of `tile` lies within the blocks.
+  Obstacle checkTileInBlocks(const MatmulTile &tile, int64_t minDepth) const;
+
+  const Target &target;
+};
+
+std::unique_ptr<Tiling> createHopperTiling(const Matmul &matmul,
+                                           const Target &target);
+std::unique_ptr<Tiling> createPortableTiling(const Matmul &matmul,
+                                             const Target &target);
 
 /// Builds the naive kernel. Its arguments are the op's operands.
 KernelOp buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
-                           const MatmulTile &tile, const Target &target);
+                           const Tiling &tiling, const MatmulTile &tile);
 
 } // namespace mlir::sluice::tile
 

@@ -16,7 +16,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Tile/ChipModel.h"
 #include "Tile/Matmul.h"
 #include "Tile/PassDetail.h"
 
@@ -33,11 +32,11 @@ static constexpr int64_t kBandTiles = 16;
 namespace {
 class MatmulBuilder {
 public:
-  MatmulBuilder(KernelBuilder &b, const Matmul &matmul, const MatmulTile &tile,
+  MatmulBuilder(KernelBuilder &b, const Tiling &tiling, const MatmulTile &tile,
                 ScaledMatmulOp::Adaptor operands)
-      : b(b), matmul(matmul), tile(tile), operands(operands),
-        productColumns(getProductColumns(matmul, tile)),
-        stripColumns(getStripColumns(matmul, tile)) {}
+      : b(b), matmul(tiling.matmul), tile(tile), operands(operands),
+        productColumns(tiling.getProductColumns(tile)),
+        stripColumns(tiling.getStripColumns(tile)) {}
 
   void build();
 
@@ -84,8 +83,8 @@ void MatmulBuilder::findTile() {
   Type i32 = b.getI32Type();
   Int id = b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i32);
   Int tilesDown = b.dim(operands.getBuffer(), 0).ceilDiv(tile.rows).to(i32);
-  int64_t bandSize =
-      kBandTiles * llvm::divideCeilSigned(matmul.getColumns(), tile.columns);
+  Int bandSize =
+      b.dim(operands.getBuffer(), 1).ceilDiv(tile.columns).to(i32) * kBandTiles;
   Int bandStart = id / bandSize * kBandTiles, inBand = id % bandSize;
   Int bandHeight = (tilesDown - bandStart).min(kBandTiles);
   row = (bandStart + inBand % bandHeight).to(b.getIndexType()) * tile.rows;
@@ -199,24 +198,22 @@ void MatmulBuilder::build() {
   SmallVector<Value> zeros(tile.columns / stripColumns,
                            b.real(f32Tile(tile.rows, stripColumns), 0));
   SmallVector<Value> sums =
-      b.loop(b.index(0), b.index(matmul.getDepth()), b.index(tile.depth), zeros,
-             [&](Int k, ValueRange sums) { return step(k, sums); });
+      b.loop(b.index(0), b.dim(operands.getRhs(), 1), b.index(tile.depth),
+             zeros, [&](Int k, ValueRange sums) { return step(k, sums); });
   for (auto [strip, sum] : llvm::enumerate(sums))
     store(sum, b.wrap(column) + strip * stripColumns);
 }
 
 KernelOp tile::buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
-                                 const MatmulTile &tile, const Target &target) {
-  LayoutAttr layout = getProductLayout(b.getContext(), *target.warpgroup,
-                                       tile.rows, tile.columns);
-  auto kernel =
-      KernelOp::create(b, "matmul", /*num_outputs=*/1,
-                       getNumValues(layout.getWarps()), b.getArrayAttr(layout));
+                                 const Tiling &tiling, const MatmulTile &tile) {
+  LayoutAttr layout = tiling.getLayout(tile);
+  auto kernel = KernelOp::create(b, "matmul", /*num_outputs=*/1,
+                                 getNumValues(layout.getWarps()),
+                                 b.getArrayAttr(layout), tiling.isPortable());
   OpBuilder::InsertionGuard guard(b);
   Block *body = b.createBlock(&kernel.getRegion());
   for (Type type : op->getOperandTypes())
     body->addArgument(type, b.getLoc());
-  Matmul matmul(op);
-  MatmulBuilder(b, matmul, tile, {body->getArguments(), op}).build();
+  MatmulBuilder(b, tiling, tile, {body->getArguments(), op}).build();
   return kernel;
 }

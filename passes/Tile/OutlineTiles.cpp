@@ -50,29 +50,37 @@ private:
 LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
                                     SymbolTable &symbols) {
   Matmul matmul(op);
-  if (std::optional<std::string> obstacle = findObstacle(matmul, chip)) {
+  std::unique_ptr<Tiling> tiling;
+  if (chip.warpgroup && !portable)
+    tiling = createHopperTiling(matmul, chip);
+  if (!tiling || tiling->findObstacle())
+    tiling = createPortableTiling(matmul, chip);
+  Obstacle obstacle = tiling->findObstacle();
+  if (!llvm::all_of(op->getOperandTypes(), isContiguousBuffer))
+    obstacle = "an operand is not a contiguous buffer";
+  if (obstacle) {
     emitRemark(op.getLoc(), "this matmul runs as a plain kernel: ")
         << *obstacle;
     return success();
   }
-  MatmulTile tile = chooseTile(matmul, chip);
+  MatmulTile tile = tiling->chooseTile();
   if (std::optional<ArrayRef<int64_t>> sizes = op.getTile()) {
     tile = {(*sizes)[0], (*sizes)[1], (*sizes)[2]};
-    if (std::optional<std::string> obstacle = findObstacle(matmul, tile, chip))
-      return emitError(op.getLoc(), "cannot use this tile: ") << *obstacle;
+    if (Obstacle misfit = tiling->checkTile(tile))
+      return emitError(op.getLoc(), "cannot use this tile: ") << *misfit;
   }
 
   KernelBuilder b(op.getLoc(), op.getContext());
   KernelOp &kernel = kernels[{b.getTupleType(op->getOperandTypes()),
                               op->getPropertiesAsAttribute()}];
   if (!kernel) {
-    kernel = buildMatmulKernel(b, op, tile, chip);
+    kernel = buildMatmulKernel(b, op, *tiling, tile);
     symbols.insert(kernel);
   }
 
   b.setInsertionPoint(op);
   Int tiles = b.dim(op.getBuffer(), 0).ceilDiv(tile.rows) *
-              llvm::divideCeilSigned(matmul.getColumns(), tile.columns);
+              b.dim(op.getBuffer(), 1).ceilDiv(tile.columns);
   LaunchOp::create(b, TypeRange(), kernel.getSymName(), tiles,
                    op->getOperands().drop_back(), op.getBuffer());
   op.erase();

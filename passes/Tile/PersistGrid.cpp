@@ -39,8 +39,9 @@ static void wrapInLoop(Block &body, Value count) {
 }
 
 static void persist(KernelOp kernel) {
-  // Such a kernel shares its work out itself.
-  if (holds<gpu::GridDimOp>(kernel))
+  // The first kind shares its work out itself. Of the second, a multiprocessor
+  // runs several workgroups at once.
+  if (holds<gpu::GridDimOp>(kernel) || kernel.getPortable())
     return;
   bool hasRoles = !kernel.getOps<RoleOp>().empty();
   if (hasRoles && llvm::any_of(*kernel.getBody(), [](Operation &op) {

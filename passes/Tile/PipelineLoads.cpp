@@ -21,6 +21,7 @@ using namespace mlir::sluice::tile;
 
 /// More slots than this hide no more latency.
 static constexpr int64_t kUsefulSlots = 8;
+static constexpr int64_t kUsefulPortableSlots = 4;
 static constexpr int64_t kMaxSlots = 64;
 /// Room left in each slot for the scales that may travel with it.
 static constexpr int64_t kScaleBytes = 2048;
@@ -108,7 +109,7 @@ static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
 }
 
 static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
-                     int64_t slots) {
+                     int64_t slots, bool portable) {
   SmallVector<FillOp> fills = moveToRing(wait, slots);
   if (slots == 1)
     return;
@@ -132,11 +133,31 @@ static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
   b.loop(b.constant(step.getType(), 0), (end - lower).min(lead), step,
          [&](Int offset) { startCopies(lower + offset); });
 
-  b.setInsertionPoint(wait);
+  // A portable wait ends in a barrier, which also shows that all warps are done
+  // with the slot that these copies overwrite.
+  if (portable)
+    b.setInsertionPointAfter(wait);
+  else
+    b.setInsertionPoint(wait);
   Int now = b.wrap(loop.getInductionVar());
   b.when(lead < upper - now, [&] { startCopies(now + lead); });
   for (FillOp fill : fills)
     fill.erase();
+}
+
+/// Two slots if they fit. More only for copies that need no registers, and only
+/// while a second workgroup fits beside this one.
+static int64_t choosePortableSlots(KernelOp kernel, int64_t slotBytes,
+                                   const Target &target) {
+  auto slotsIn = [&](int64_t bytes) {
+    return 1 + (bytes - getRingBytes(kernel, target)) / slotBytes;
+  };
+  if (slotsIn(target.sharedMemoryBytes) < 2)
+    return 1;
+  if (target.asyncCopy.kind == AsyncCopy::Kind::None)
+    return 2;
+  return std::clamp<int64_t>(slotsIn(target.sharedMemoryBytes / 2), 2,
+                             kUsefulPortableSlots);
 }
 
 /// The most slots that `waits` can each have. Results are stored through shared
@@ -144,11 +165,13 @@ static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
 static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitOp> waits,
                            const Target &target) {
   int64_t slotBytes = 0;
-  for (WaitOp wait : waits) {
-    slotBytes += kScaleBytes;
+  for (WaitOp wait : waits)
     for (Type tile : wait->getResultTypes())
       slotBytes += getSlotBytes(cast<SharedType>(tile).getTile());
-  }
+  if (isPortable(kernel, target))
+    return choosePortableSlots(kernel, slotBytes, target);
+
+  slotBytes += kScaleBytes * std::ssize(waits);
   int64_t resultBytes = 0;
   kernel.walk([&](vector::TransferWriteOp write) {
     VectorType tile = write.getVectorType();
@@ -156,7 +179,7 @@ static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitOp> waits,
         getElementBytes(tile) == 2)
       resultBytes += getTileBytes(tile);
   });
-  int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel) -
+  int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel, target) -
                   kScaleBytes * std::ssize(waits) -
                   std::min(resultBytes, target.sharedMemoryBytes / 3);
   return std::clamp<int64_t>(1 + spare / slotBytes, 1, kUsefulSlots);
@@ -205,7 +228,8 @@ static void pipelineKernel(KernelOp kernel, const Target &target,
     bool isOuter = llvm::any_of(waits, [&](WaitOp other) {
       return loop->isProperAncestor(other->getParentOp());
     });
-    pipeline(wait, loop, slice, isOuter ? std::min<int64_t>(slots, 2) : slots);
+    pipeline(wait, loop, slice, isOuter ? std::min<int64_t>(slots, 2) : slots,
+             isPortable(kernel, target));
   }
 }
 

@@ -46,7 +46,8 @@ static FailureOr<Slice> sliceLoads(KernelOp kernel,
 }
 
 static void specialize(KernelOp kernel) {
-  if (!holds<CopyOp, FillOp>(kernel) || holds<RoleOp>(kernel))
+  if (!holds<CopyOp, FillOp>(kernel) || holds<RoleOp>(kernel) ||
+      kernel.getPortable())
     return;
   if (kernel.getWarps() == kMaxWarps) {
     emitRemark(kernel.getLoc(), "warps not specialised: no warp is to spare");

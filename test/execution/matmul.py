@@ -3,11 +3,12 @@
 # RUN: %python %s decomposed
 # RUN: %python %s cpu
 
+import functools
 import sys
 
 import numpy as np
-from support import oracles
-from support.harness import DTYPES, Batch, assert_close, tensor_type
+from support import matmuls, oracles
+from support.harness import DTYPES, Batch, assert_close
 
 TARGET = sys.argv[1]
 E4M3, E5M2, E8M0 = "f8E4M3FN", "f8E5M2", "f8E8M0FNU"
@@ -19,32 +20,8 @@ if TARGET.startswith("sm_"):
 
 random = np.random.default_rng(0)
 batch = Batch()
-
-
-def multiply(lhs, rhs, result, dynamic):
-    """A side is (values, scales, block). `dynamic` names sizes: "mk", say."""
-    sides, types = [], []
-    for (values, scales, block), names in zip((lhs, rhs), ("mk", "nk"), strict=True):
-        dims = [dim for dim, name in enumerate(names) if name in dynamic]
-        operands = [batch.argument(values, dims)]
-        sides.append(f"{operands[0]}")
-        if scales is not None:
-            operands.append(batch.argument(scales, dims))
-            sides[-1] += f" scale({operands[1]}) block {list(block)}"
-        types += [operand.type for operand in operands]
-    product = np.empty((len(lhs[0]), len(rhs[0])), DTYPES[result])
-    type = tensor_type(product, [i for i, name in enumerate("mn") if name in dynamic])
-    op = f"sluice.scaled_matmul {', '.join(sides)} : ({', '.join(types)}) -> {type}"
-    return batch.add(op, type)[0]
-
-
-def make_side(shape, element, block=None, scale="f32"):
-    spread = 30 if element == "i8" else 1
-    values = np.clip(random.normal(0, spread, shape), -127, 127).astype(DTYPES[element])
-    if block is None:
-        return values, None, None
-    scales = 2 ** random.uniform(-3, 1, oracles.scale_shape(shape, block)) / spread
-    return values, scales.astype(np.float32).astype(DTYPES[scale]), block
+multiply = functools.partial(matmuls.multiply, batch)
+make_side = functools.partial(matmuls.make_side, random)
 
 
 def case(m, n, k, lhs=(E4M3, ROW), rhs=(E4M3, SQUARE), result="bf16", dynamic="m"):
@@ -144,4 +121,4 @@ b = (ones(8, 144), f32([[1, 1]]), SQUARE)
 b[0][7, 0] = np.nan
 exact("NaN", multiply(a, b, "f32", "m"), oracles.scaled_matmul(*a, *b))
 
-batch.run(TARGET)
+batch.run(TARGET, sys.argv[2:])

@@ -208,17 +208,25 @@ class Batch:
         body = "\n  ".join([*self._lines, f"return {names} : {types}"])
         return f"func.func @main({arguments}) -> ({types}) {{\n  {body}\n}}\n"
 
-    def run(self, target: str, flags: Sequence[str] = ()) -> str:
-        """Runs every check, and returns what sluice-run wrote to stderr.
+    def compute(
+        self, target: str, flags: Sequence[str] = (), passes: Sequence[str] = ()
+    ) -> Run:
+        """Runs the function, after `passes` of sluice-opt.
 
         The target "decomposed" is the CPU, running the ops' decomposition.
         """
-        source = self.source()
+        source = opt(self.source(), *passes) if passes else self.source()
         if target == "decomposed":
             source = opt(source, "--sluice-decompose")
             assert "sluice." not in source
             target, flags = "cpu", [*flags, "--disable=raise"]
-        done = run(source, self._inputs, target, flags)
+        return run(source, self._inputs, target, flags)
+
+    def run(
+        self, target: str, flags: Sequence[str] = (), passes: Sequence[str] = ()
+    ) -> str:
+        """Runs every check, and returns what sluice-run wrote to stderr."""
+        done = self.compute(target, flags, passes)
         failures = []
         for (name, _, check), result in zip(self._checks, done.results, strict=True):
             try:

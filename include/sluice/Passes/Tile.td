@@ -25,10 +25,15 @@ def OutlineTilesPass : Pass<"sluice-outline-tiles", "::mlir::ModuleOp"> {
   let description = [{
     Replaces each bufferized `sluice.scaled_matmul` with the launch of a kernel
     that copies, waits, multiplies, scales and adds. The op's `tile` attribute
-    overrides the choice of tile. Equal matmuls share a kernel. A matmul that
-    the chip's matrix instruction cannot compute stays, with a remark.
+    overrides the choice of tile. Equal matmuls share a kernel. On Hopper, one
+    that TMA or `wgmma` cannot take is marked `portable`, as all are on other
+    chips. A matmul that no matrix instruction can compute stays, with a remark.
   }];
-  let options = [TileTargetOption];
+  let options = [
+    TileTargetOption,
+    Option<"portable", "portable", "bool", "false",
+           "Take the portable schedule on Hopper too">
+  ];
   let dependentDialects = TileDialects;
 }
 
@@ -38,7 +43,7 @@ def PersistGridPass : Pass<"sluice-persist-grid", "::mlir::ModuleOp"> {
     Wraps each tile kernel's body in a loop over the workgroups that its launch
     asked for, and launches no more than the device has multiprocessors. Rings
     then live across tiles, so one tile loads while the last is stored. Leaves
-    a kernel that reads `gpu.grid_dim` as it is.
+    a kernel that is `portable` or reads `gpu.grid_dim` as it is.
   }];
   let dependentDialects = TileDialects;
 }
@@ -55,7 +60,7 @@ def PipelineLoadsPass : Pass<"sluice-pipeline-loads", "::mlir::ModuleOp"> {
   let options = [
     TileTargetOption,
     Option<"slots", "slots", "unsigned", "0",
-           "Slots in each ring; 0 takes as many as shared memory holds">
+           "Slots in each ring; 0 chooses by the size of shared memory">
   ];
   let dependentDialects = TileDialects;
 }
@@ -66,7 +71,7 @@ def SpecializeWarpsPass : Pass<"sluice-specialize-warps", "::mlir::ModuleOp"> {
     Splits each tile kernel into two roles. A new warp repeats the control flow
     and index arithmetic that lead to the copies, and starts them. The kernel's
     own warps keep everything else. A kernel in which a copy depends on the
-    computation stays as it is, with a remark.
+    computation stays as it is, with a remark. A `portable` one stays too.
   }];
   let dependentDialects = TileDialects;
 }
@@ -84,7 +89,8 @@ def HoistScalesPass : Pass<"sluice-hoist-scales"> {
     through `memref.distinct_objects`. A read that has to stay gets a remark.
 
     In a kernel with roles, the hoisted work then moves to loading warps of its
-    own, which hand the results over in the ring's slots.
+    own, which hand the results over in the ring's slots. In a kernel that takes
+    the portable schedule, only the reads move.
   }];
   let options = [TileTargetOption];
   let dependentDialects = TileDialects;
@@ -95,13 +101,15 @@ def DistributePass : Pass<"sluice-distribute", "::mlir::ModuleOp"> {
   let description = [{
     Replaces each tile kernel with a `gpu.func`, and its launches with
     `gpu.launch_func`. Tiles become each lane's registers by their layouts,
-    rings become shared memory and barriers, copies use the tensor memory
-    accelerator and products use `wgmma`.
+    and rings become shared memory. In Hopper's schedule, copies use the tensor
+    memory accelerator and products use `wgmma`. In the portable one, all lanes
+    copy, a wait is a barrier, and products use `mma.sync`, MFMA or WMMA.
   }];
   let options = [TileTargetOption];
   let dependentDialects = TileDialects # [
-    "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect",
-    "::mlir::NVVM::NVVMDialect"
+    "::mlir::amdgpu::AMDGPUDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::ROCDL::ROCDLDialect"
   ];
 }
 

@@ -30,6 +30,9 @@ inline int64_t getElementBytes(ShapedType type) {
   return llvm::divideCeil(type.getElementTypeBitWidth(), 8);
 }
 
+/// Whether `type` is a memref that a kernel can take.
+bool isContiguousBuffer(Type type);
+
 /// The number of values that `digits` can count.
 int64_t getNumValues(ArrayRef<Digit> digits);
 

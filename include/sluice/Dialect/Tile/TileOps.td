@@ -49,6 +49,9 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     A tile in registers takes the first of `layouts` that can be cropped to its
     shape, so a 128x64 layout also serves 128x32, 128x1 and 1x64.
 
+    With `portable` after its name, the kernel takes the portable schedule even
+    on Hopper.
+
     ```mlir
     sluice_tile.kernel @double ins(%x: memref<?x64xf32>)
         outs(%y: memref<?x64xf32>) warps(8) layouts [#tile] {
@@ -59,7 +62,8 @@ def Tile_KernelOp : Tile_Op<"kernel", [
   }];
   let arguments = (ins SymbolNameAttr:$sym_name,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$num_outputs,
-                       Tile_WarpCount:$warps, Tile_LayoutsAttr:$layouts);
+                       Tile_WarpCount:$warps, Tile_LayoutsAttr:$layouts,
+                       UnitAttr:$portable);
   let regions = (region SizedRegion<1>:$region);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
@@ -141,7 +145,8 @@ def Tile_CopyOp : Tile_Op<"copy", [Tile_ChangesShared]> {
   let description = [{
     The tile is `tile[i, j] = source[row + i, column + j]`, and zero outside the
     source, which is one of the kernel's inputs. The result's only use is a
-    `wait` in the same block. A launch fails if the source is empty.
+    `wait` in the same block. In Hopper's schedule, a launch fails if the source
+    is empty.
 
     ```mlir
     %p = sluice_tile.copy %a[%m, %k]
@@ -232,7 +237,9 @@ def Tile_RingOp : Tile_Op<"ring", [HasParent<"KernelOp">]> {
     oldest slot have arrived, and `release` frees that slot.
 
     One role waits on a ring. One role appends to each queue, with one kind of
-    op. A workgroup must wait for exactly the slots that it fills.
+    op. A workgroup must wait for exactly the slots that it fills. Without
+    roles nothing else can free a slot, so it is undefined to append to a full
+    queue.
 
     ```mlir
     %a, %s = sluice_tile.ring slots(4)

@@ -5,9 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Distribute/Lanes.h"
+#include "Distribute/Hopper/HopperLanes.h"
 #include "Tile/ChipModel.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -25,7 +26,7 @@ static NVVM::WGMMATypes getOperandType(SharedType shared) {
 /// The PTX ISA's matrix descriptor for a tile from `row` and `columnBytes` on.
 /// It counts in units of 16 bytes: bits 0 to 13 hold the address, bits 32 to 45
 /// the distance between groups of eight rows, and bits 62 and 63 the swizzle.
-Value Lanes::getDescriptor(Value shared, Int row, int64_t columnBytes) {
+Value HopperLanes::getDescriptor(Value shared, Int row, int64_t columnBytes) {
   int64_t rowBytes = getRowBytes(cast<SharedType>(shared.getType()).getTile());
   uint64_t swizzle = 1 + llvm::Log2_64(128 / rowBytes);
   uint64_t groupDistance = 8 * rowBytes / 16;
@@ -39,7 +40,7 @@ Value Lanes::getDescriptor(Value shared, Int row, int64_t columnBytes) {
 
 /// The waits for wgmma have no operands, so nothing but an empty asm with side
 /// effects keeps LLVM from moving arithmetic across them.
-SmallVector<Value> Lanes::pin(ValueRange registers) {
+SmallVector<Value> HopperLanes::pin(ValueRange registers) {
   return llvm::map_to_vector(registers, [&](Value value) -> Value {
     return LLVM::InlineAsmOp::create(
                b, value.getType(), value, /*asm_string=*/"", "=f,0",
@@ -65,7 +66,9 @@ static bool isUsedFrom(Operation *op, Value value) {
 
 // Left alone, LLVM sinks this work below the next product. Two products are
 // then live at once, which the registers cannot hold.
-void Lanes::pinWorkBefore(Operation *op) {
+void HopperLanes::prepareFor(Operation *op) {
+  if (!isa<MmaOp, scf::YieldOp>(op))
+    return;
   MmaOp product = findProductBefore(op);
   if (!product)
     return;
@@ -84,7 +87,7 @@ void Lanes::pinWorkBefore(Operation *op) {
   }
 }
 
-void Lanes::distribute(MmaOp mma) {
+void HopperLanes::distributeMma(MmaOp mma) {
   const WarpgroupInstruction &matrix = *workgroup.target.warpgroup;
   int64_t size =
       cast<VectorType>(getLaneType(mma, mma.getType())).getDimSize(0);

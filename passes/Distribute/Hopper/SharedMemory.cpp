@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Distribute/SharedMemory.h"
+#include "Distribute/Hopper/SharedMemory.h"
 
 #include "Distribute/Placement.h"
 #include "Tile/ChipModel.h"
@@ -73,7 +73,8 @@ void SharedMemoryPlan::placeStaging(KernelOp kernel, const Target &target) {
 
   int64_t roundBytes = stagingBufferBytes * getWarpsRunning(writes[0].first);
   stagingBuffersPerWarp = std::min(
-      stores, (target.sharedMemoryBytes - getRingBytes(kernel)) / roundBytes);
+      stores,
+      (target.sharedMemoryBytes - getRingBytes(kernel, target)) / roundBytes);
   if (stagingBuffersPerWarp == 0)
     return;
   staging = totalBytes;
@@ -95,14 +96,4 @@ SharedMemoryPlan::SharedMemoryPlan(KernelOp kernel, const Target &target) {
     barriers[ring] = totalBytes;
     totalBytes += 2 * kBarrierBytes * ring.getSlotsAttr().getInt();
   }
-}
-
-Int tile::getOffsetInTile(VectorType tile, Int row, Int columnBytes) {
-  int64_t rowBytes = getRowBytes(tile);
-  if (!isSwizzled(tile))
-    return row * rowBytes + columnBytes;
-  // The number of a row's 16-byte piece is xored with that of its 128-byte
-  // line.
-  Int line = row / (128 / rowBytes);
-  return row * rowBytes + (columnBytes ^ (line % (rowBytes / 16) * 16));
 }

@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Distribute/Lanes.h"
+#include "Distribute/Hopper/HopperLanes.h"
 #include "Distribute/Placement.h"
 #include "Tile/ChipModel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -24,18 +24,48 @@ using namespace mlir::sluice::tile;
 /// How long a lane may sleep before it looks at a barrier again.
 static constexpr int64_t kSleepNanoseconds = 10'000'000;
 
-Value Lanes::getBarrier(RingOp ring, Int slot, bool free) {
-  int64_t first = workgroup.plan.barriers.at(ring) +
+Value HopperLanes::getBarrier(RingOp ring, Int slot, bool free) {
+  int64_t first = plan.barriers.at(ring) +
                   (free ? ring.getSlotsAttr().getInt() * kBarrierBytes : 0);
   return sharedAt(slot * kBarrierBytes + first);
 }
 
-Int Lanes::getTileOffset(Value queue, Int slot) {
+Int HopperLanes::getTileOffset(Value queue, Int slot) {
   return slot * getSlotBytes(cast<QueueType>(queue.getType()).getTile()) +
-         workgroup.plan.queues.at(queue);
+         plan.queues.at(queue);
 }
 
-void Lanes::initializeBarriers(RingOp ring) {
+Int HopperLanes::getOffsetInTile(VectorType tile, Int row, Int columnBytes) {
+  int64_t rowBytes = getRowBytes(tile);
+  if (!isSwizzled(tile))
+    return row * rowBytes + columnBytes;
+  // The number of a row's 16-byte piece is xored with that of its 128-byte
+  // line.
+  Int line = row / (128 / rowBytes);
+  return row * rowBytes + (columnBytes ^ (line % (rowBytes / 16) * 16));
+}
+
+/// The kernel's last arguments are the maps of the plan's boxes.
+Value HopperLanes::getTensorMap(Value matrix, VectorType tile) const {
+  const auto *box = llvm::find(plan.boxes, getBox(matrix, tile));
+  return workgroup.entry->getArguments().end()[box - plan.boxes.end()];
+}
+
+void HopperLanes::synchronizeWarp() { NVVM::SyncWarpOp::create(b, b.i32(-1)); }
+
+/// The hardware elects the same lane each time.
+void HopperLanes::inOneLane(function_ref<void()> body) {
+  b.when(NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()), body);
+}
+
+/// Lets the copy and matrix units see this lane's stores to shared memory.
+void HopperLanes::fenceForAsyncReads() {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+}
+
+void HopperLanes::initializeBarriers(RingOp ring) {
   // One lane arrives for a fill; for a put or a release, one of each warp.
   int64_t producers = 0, consumers = 0;
   for (Value queue : ring.getQueues()) {
@@ -59,7 +89,7 @@ void Lanes::initializeBarriers(RingOp ring) {
          });
 }
 
-Int Lanes::acquire(RingOp ring, Value queue) {
+Int HopperLanes::acquire(RingOp ring, Value queue) {
   Cursor &cursor = cursors[{ring, queue}];
   if (!cursor.slot)
     cursor = {createCounter(), createCounter()};
@@ -79,14 +109,14 @@ Int Lanes::acquire(RingOp ring, Value queue) {
   return slot;
 }
 
-void Lanes::arriveAsWarp(Value barrier) {
+void HopperLanes::arriveAsWarp(Value barrier) {
   synchronizeWarp();
   b.when(b.wrap(workgroup.lane).equals(0), [&] {
     NVVM::MBarrierArriveOp::create(b, TypeRange(), barrier, /*count=*/Value());
   });
 }
 
-void Lanes::distribute(FillOp fill) {
+void HopperLanes::distributeFill(FillOp fill) {
   auto issue = [&] {
     auto ring = fill.getQueue().getDefiningOp<RingOp>();
     Int slot = acquire(ring, fill.getQueue());
@@ -101,7 +131,7 @@ void Lanes::distribute(FillOp fill) {
       };
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
           b, sharedAt(getTileOffset(fill.getQueue(), slot)),
-          workgroup.getTensorMap(fill.getSource(), tile),
+          getTensorMap(fill.getSource(), tile),
           {coordinate(fill.getColumn()), coordinate(fill.getRow())}, full,
           /*im2colOffsets=*/{}, /*multicastMask=*/Value(),
           /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/true,
@@ -114,56 +144,23 @@ void Lanes::distribute(FillOp fill) {
     b.when(warp.equals(0), issue);
 }
 
-SmallVector<Value> Lanes::getElementAddresses(LayoutAttr layout,
-                                              VectorType tile, Int offset) {
-  std::array<Int, 2> origin = getOrigin(layout);
-  return llvm::map_to_vector(layout.getRegisterPositions(), [&](Position at) {
-    return sharedAt(
-        offset + getOffsetInTile(tile, origin[0] + at[0],
-                                 (origin[1] + at[1]) * getElementBytes(tile)));
-  });
-}
-
-void Lanes::distribute(PutOp put) {
+void HopperLanes::distributePut(PutOp put) {
   auto ring = put.getQueue().getDefiningOp<RingOp>();
-  VectorType tile = put.getValue().getType();
-  LayoutAttr layout = getLayout(put, tile);
   Int slot = acquire(ring, put.getQueue());
-  b.when(holdsFirstCopy(layout), [&] {
-    // LLVM has no FP8 types, so elements travel as integers.
-    Type bits = b.getIntegerType(tile.getElementTypeBitWidth());
-    for (auto [element, address] : llvm::zip_equal(
-             getRegisters(put, put.getValue()),
-             getElementAddresses(layout, tile,
-                                 getTileOffset(put.getQueue(), slot))))
-      LLVM::StoreOp::create(b, b.createOrFold<arith::BitcastOp>(bits, element),
-                            address);
-  });
-  if (isSwizzled(tile))
+  storeTile(put, getTileOffset(put.getQueue(), slot));
+  if (isSwizzled(put.getValue().getType()))
     fenceForAsyncReads();
   arriveAsWarp(getBarrier(ring, slot, /*free=*/false));
 }
 
-void Lanes::distribute(WaitOp wait) {
+void HopperLanes::distributeWait(WaitOp wait) {
   Int slot = acquire(wait.getRing(), /*queue=*/Value());
   slotsByWait[wait] = slot;
   for (auto [tile, queue] : llvm::zip_equal(wait.getTiles(), wait.getSources()))
     mapping.map(tile, Value(getTileOffset(queue, slot)));
 }
 
-void Lanes::distribute(ReadOp read) {
-  VectorType tile = read.getType();
-  Type bits = b.getIntegerType(tile.getElementTypeBitWidth());
-  SmallVector<Value> registers;
-  for (Value address :
-       getElementAddresses(getLayout(read, tile), tile,
-                           b.wrap(mapping.lookup(Value(read.getShared())))))
-    registers.push_back(b.createOrFold<arith::BitcastOp>(
-        tile.getElementType(), LLVM::LoadOp::create(b, bits, address)));
-  setRegisters(read, registers);
-}
-
-void Lanes::distribute(ReleaseOp release) {
+void HopperLanes::distributeRelease(ReleaseOp release) {
   auto wait = release.getOperand(0).getDefiningOp<WaitOp>();
   arriveAsWarp(
       getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true));

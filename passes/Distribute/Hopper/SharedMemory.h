@@ -5,10 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef SLUICE_PASSES_DISTRIBUTE_SHAREDMEMORY_H
-#define SLUICE_PASSES_DISTRIBUTE_SHAREDMEMORY_H
+#ifndef SLUICE_PASSES_DISTRIBUTE_HOPPER_SHAREDMEMORY_H
+#define SLUICE_PASSES_DISTRIBUTE_HOPPER_SHAREDMEMORY_H
 
-#include "Support/KernelBuilder.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "sluice/Target/Target.h"
@@ -48,10 +47,6 @@ private:
   void placeStaging(KernelOp kernel, const Target &target);
 };
 
-/// The offset of the byte at `row` and `columnBytes` in a tile in shared
-/// memory.
-Int getOffsetInTile(VectorType tile, Int row, Int columnBytes);
-
 } // namespace mlir::sluice::tile
 
-#endif // SLUICE_PASSES_DISTRIBUTE_SHAREDMEMORY_H
+#endif // SLUICE_PASSES_DISTRIBUTE_HOPPER_SHAREDMEMORY_H

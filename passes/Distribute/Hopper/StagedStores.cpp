@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Distribute/Lanes.h"
+#include "Distribute/Hopper/HopperLanes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
@@ -26,8 +26,10 @@ static void waitForCopiesToRead(KernelBuilder &b, int64_t stillRunning) {
   NVVM::CpAsyncBulkWaitGroupOp::create(b, stillRunning, b.getUnitAttr());
 }
 
-void Lanes::storeStaged(vector::TransferWriteOp write, VectorType box) {
-  const SharedMemoryPlan &plan = workgroup.plan;
+void HopperLanes::distributeWrite(vector::TransferWriteOp write) {
+  VectorType box = plan.stagedWrites.lookup(write);
+  if (!box)
+    return Lanes::distributeWrite(write);
   if (!stagingCounter)
     stagingCounter = createCounter();
 
@@ -43,7 +45,7 @@ void Lanes::storeStaged(vector::TransferWriteOp write, VectorType box) {
   };
   Int row = index(0) + warp * box.getDimSize(0), column = index(1);
   Int lane = b.wrap(workgroup.lane);
-  Value map = workgroup.getTensorMap(write.getBase(), box);
+  Value map = getTensorMap(write.getBase(), box);
 
   for (int64_t first = 0; first < write.getVectorType().getDimSize(1);
        first += box.getDimSize(1)) {
@@ -77,7 +79,7 @@ void Lanes::storeStaged(vector::TransferWriteOp write, VectorType box) {
   }
 }
 
-void Lanes::finishStores() {
+void HopperLanes::finishStores() {
   if (stagingCounter)
     waitForCopiesToRead(b, 0);
 }

@@ -1,0 +1,95 @@
+//===- Distributor.cpp - A tile kernel's function and launches ------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Distribute/Distributor.h"
+
+#include "Tile/ChipModel.h"
+#include "Tile/PassDetail.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// LLVM's address space of shared memory, for NVIDIA and AMD alike.
+static constexpr unsigned kSharedSpace = 3;
+
+gpu::GPUFuncOp Distributor::createFunction() {
+  kernel->getParentOp()->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                                 b.getUnitAttr());
+  auto module = gpu::GPUModuleOp::create(b, kernel.getSymName());
+  b.setInsertionPointToStart(module.getBody());
+  auto function = gpu::GPUFuncOp::create(
+      b, kernel.getSymName(),
+      b.getFunctionType(kernel.getBody()->getArgumentTypes(), {}));
+  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  function.setKnownBlockSize(
+      ArrayRef<int32_t>{static_cast<int32_t>(warps * target.warpSize), 1, 1});
+  // This lets ptxas use all the registers there are.
+  if (target.kind == Target::Kind::Nvidia)
+    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                      b.getI32IntegerAttr(1));
+  extendFunction(function);
+  return function;
+}
+
+Value Distributor::declareSharedMemory(gpu::GPUFuncOp function) {
+  OpBuilder before(function);
+  auto global = LLVM::GlobalOp::create(
+      before, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), 0),
+      /*isConstant=*/false, LLVM::Linkage::External,
+      (function.getName() + "_shared").str(), Attribute(), kSwizzlePeriod,
+      kSharedSpace);
+  return LLVM::AddressOfOp::create(b, global);
+}
+
+/// Shows the back end that `value` is the same in the whole warp.
+Int Distributor::makeUniform(Int value) {
+  if (target.kind == Target::Kind::Amd)
+    return b.wrap(
+        ROCDL::ReadfirstlaneOp::create(b, value.getType(), Value(value)));
+  return b.wrap(NVVM::ShflOp::create(b, b.getI32Type(), b.i32(-1), value,
+                                     b.i32(0), b.i32(target.warpSize - 1),
+                                     NVVM::ShflKind::idx, nullptr));
+}
+
+void Distributor::rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function) {
+  b.setLoc(launch.getLoc());
+  b.setInsertionPoint(launch);
+  SmallVector<Value> operands = launch.getKernelOperands();
+  extendLaunch(launch, operands);
+  Value one = b.index(1);
+  gpu::LaunchFuncOp::create(
+      b, function, gpu::KernelDim3{launch.getWorkgroups(), one, one},
+      gpu::KernelDim3{b.index(warps * target.warpSize), one, one},
+      b.i32(getSharedBytes()), operands);
+  launch.erase();
+}
+
+void Distributor::run() {
+  SmallVector<LaunchOp> launches = getLaunches(kernel);
+  gpu::GPUFuncOp function = createFunction();
+  Block *entry = &function.front();
+  b.setInsertionPointToStart(entry);
+  Int thread =
+      b.wrap(gpu::ThreadIdOp::create(b, gpu::Dimension::x)).to(b.getI32Type());
+  Int warp = makeUniform(thread / target.warpSize);
+  Workgroup workgroup{target, entry, declareSharedMemory(function),
+                      thread % target.warpSize};
+  IRMapping arguments;
+  arguments.map(kernel.getBody()->getArguments(), entry->getArguments());
+  buildBody(workgroup, warp, arguments);
+  gpu::ReturnOp::create(b);
+
+  IRRewriter rewriter(b);
+  (void)runRegionDCE(rewriter, function.getBody());
+  for (LaunchOp launch : launches)
+    rewriteLaunch(launch, function);
+  kernel.erase();
+}

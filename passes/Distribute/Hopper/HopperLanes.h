@@ -1,0 +1,67 @@
+//===- HopperLanes.h - One lane in Hopper's schedule ----------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_PASSES_DISTRIBUTE_HOPPER_HOPPERLANES_H
+#define SLUICE_PASSES_DISTRIBUTE_HOPPER_HOPPERLANES_H
+
+#include "Distribute/Hopper/SharedMemory.h"
+#include "Distribute/Lanes.h"
+
+namespace mlir::sluice::tile {
+
+/// Copies go through the tensor memory accelerator, rings are guarded by
+/// barriers in shared memory, and products are `wgmma`.
+class HopperLanes final : public Lanes {
+public:
+  HopperLanes(KernelBuilder &b, const Workgroup &workgroup, Int warp,
+              const IRMapping &mapping, const SharedMemoryPlan &plan)
+      : Lanes(b, workgroup, warp, mapping), plan(plan) {}
+
+  /// Waits until the stores that are under way have read shared memory.
+  void finishStores();
+  void initializeBarriers(RingOp ring);
+
+private:
+  // Rings: Rings.cpp.
+  struct Cursor {
+    Value slot, phase;
+  };
+  void distributeFill(FillOp fill) override;
+  void distributePut(PutOp put) override;
+  void distributeWait(WaitOp wait) override;
+  void distributeRelease(ReleaseOp release) override;
+  Int getOffsetInTile(VectorType tile, Int row, Int columnBytes) override;
+  /// Waits for the next slot of a queue to be free, or of a ring to be full.
+  Int acquire(RingOp ring, Value queue);
+  Value getBarrier(RingOp ring, Int slot, bool free);
+  Int getTileOffset(Value queue, Int slot);
+  Value getTensorMap(Value matrix, VectorType tile) const;
+  void arriveAsWarp(Value barrier);
+  void synchronizeWarp();
+  void inOneLane(function_ref<void()> body);
+  void fenceForAsyncReads();
+
+  // Global memory, through shared memory: StagedStores.cpp.
+  void distributeWrite(vector::TransferWriteOp write) override;
+
+  // Products: Wgmma.cpp.
+  void distributeMma(MmaOp mma) override;
+  /// Finishes the arithmetic on the last product before the next one.
+  void prepareFor(Operation *op) override;
+  Value getDescriptor(Value shared, Int row, int64_t columnBytes);
+  SmallVector<Value> pin(ValueRange registers);
+
+  const SharedMemoryPlan &plan;
+  /// By queue for appending, and by ring for waiting.
+  DenseMap<std::pair<Operation *, Value>, Cursor> cursors;
+  DenseMap<Operation *, Value> slotsByWait;
+  Value stagingCounter;
+};
+
+} // namespace mlir::sluice::tile
+
+#endif // SLUICE_PASSES_DISTRIBUTE_HOPPER_HOPPERLANES_H

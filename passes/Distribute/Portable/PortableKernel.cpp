@@ -1,0 +1,62 @@
+//===- PortableKernel.cpp - A kernel in the portable schedule -------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Distribute/Distributor.h"
+#include "Distribute/Portable/PortableLanes.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+PortableLanes::PortableLanes(KernelBuilder &b, const Workgroup &workgroup,
+                             Int warp, const IRMapping &mapping,
+                             const DenseMap<Value, int64_t> &queues)
+    : Lanes(b, workgroup, warp, mapping), queues(queues),
+      vendor(workgroup.target.kind == Target::Kind::Amd
+                 ? createAmd(b, workgroup.target)
+                 : createNvidia(b, workgroup.target)),
+      threads(cast<gpu::GPUFuncOp>(workgroup.entry->getParentOp())
+                  .getKnownBlockSizeAttr()[0]) {}
+
+namespace {
+class PortableDistributor final : public Distributor {
+public:
+  PortableDistributor(KernelOp kernel, const Target &target)
+      : Distributor(kernel, target) {
+    // Swizzled tiles come first, since they are aligned more strictly.
+    for (bool swizzled : {true, false})
+      for (RingOp ring : kernel.getOps<RingOp>())
+        placeQueues(ring, swizzled);
+  }
+
+private:
+  void placeQueues(RingOp ring, bool swizzled) {
+    for (Value queue : ring.getQueues()) {
+      VectorType tile = cast<QueueType>(queue.getType()).getTile();
+      if (isSwizzled(tile) != swizzled)
+        continue;
+      queues[queue] = sharedBytes;
+      sharedBytes += getSlotBytes(tile) * ring.getSlotsAttr().getInt();
+    }
+  }
+
+  int64_t getSharedBytes() override { return sharedBytes; }
+
+  void buildBody(const Workgroup &workgroup, Int warp,
+                 const IRMapping &arguments) override {
+    PortableLanes(b, workgroup, warp, arguments, queues)
+        .distribute(*kernel.getBody());
+  }
+
+  DenseMap<Value, int64_t> queues;
+  int64_t sharedBytes = 0;
+};
+} // namespace
+
+void tile::distributePortably(KernelOp kernel, const Target &target) {
+  PortableDistributor(kernel, target).run();
+}
