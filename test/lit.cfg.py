@@ -29,7 +29,17 @@ config.environment["PATH"] = path
 config.environment["PYTHONPATH"] = str(source / "test")
 for name, value in os.environ.items():
     if name.upper().endswith("_PROXY") or name.startswith(
-        ("CUDA_", "HF_", "HOME", "REQUESTS_", "SLUICE_", "SSL_", "XDG_")
+        (
+            "CUDA_",
+            "HF_",
+            "HIP_",
+            "HOME",
+            "REQUESTS_",
+            "ROCR_",
+            "SLUICE_",
+            "SSL_",
+            "XDG_",
+        )
     ):
         config.environment[name] = value
 

@@ -4,6 +4,7 @@ sluice_add_objects(SluiceRunner
   Call.cpp
   Check.cpp
   Library.cpp
+  Machine.cpp
   Npy.cpp
   Run.cpp
   Safetensors.cpp

@@ -26,16 +26,16 @@ Error Call::check(SluiceStatus status) const {
 }
 
 Expected<void *> Call::place(const Tensor &tensor, bool isOnHost) {
-  if (!isOnGpu || isOnHost) {
+  if (!gpu || isOnHost) {
     hostBuffers.push_back(tensor.storage);
     return const_cast<char *>(tensor.bytes.data());
   }
   device::DeviceBuffer &buffer = deviceBuffers.emplace_back();
-  if (Error error = check(device::allocate(tensor.bytes.size(), buffer)))
+  if (Error error = check(gpu->allocate(tensor.bytes.size(), buffer)))
     return error;
   if (!tensor.bytes.empty())
-    if (Error error = check(device::copyToDevice(
-            buffer.get(), tensor.bytes.data(), tensor.bytes.size())))
+    if (Error error = check(gpu->copyToDevice(buffer.get(), tensor.bytes.data(),
+                                              tensor.bytes.size())))
       return error;
   return buffer.get();
 }
@@ -91,10 +91,10 @@ Error Call::placeResults() {
 }
 
 Expected<Call> Call::create(const SluiceFunction &function,
-                            ArrayRef<Tensor> arguments, bool isOnGpu) {
-  Call call(function, isOnGpu);
-  if (isOnGpu)
-    if (Error error = call.check(device::createStream(call.stream)))
+                            ArrayRef<Tensor> arguments, const Device *gpu) {
+  Call call(function, gpu);
+  if (gpu)
+    if (Error error = call.check(gpu->createStream(call.stream)))
       return error;
   if (Error error = call.placeArguments(arguments))
     return error;
@@ -112,17 +112,17 @@ Expected<std::vector<Tensor>> Call::run() {
   Activity activity("running " + quote(function->name));
   if (Error error = check(enqueue()))
     return error;
-  if (!isOnGpu)
+  if (!gpu)
     return hostResults;
 
-  if (Error error = check(device::synchronize(stream)))
+  if (Error error = check(gpu->synchronize(stream)))
     return error;
   for (auto [tensor, result] : llvm::zip_equal(hostResults, results)) {
     char *host = const_cast<char *>(tensor.bytes.data());
     if (tensor.bytes.empty() || host == result.data)
       continue;
     if (Error error =
-            check(device::copyToHost(host, result.data, tensor.bytes.size())))
+            check(gpu->copyToHost(host, result.data, tensor.bytes.size())))
       return error;
   }
   return hostResults;
@@ -152,7 +152,7 @@ static SluiceStatus takeMedian(function_ref<SluiceStatus(double &)> sample,
 Expected<Timing> Call::benchmark() {
   Activity activity("timing " + quote(function->name));
   Timing timing;
-  if (!isOnGpu) {
+  if (!gpu) {
     auto sample = [&](double &seconds) {
       using Clock = std::chrono::steady_clock;
       Clock::time_point start = Clock::now();
@@ -174,11 +174,11 @@ Expected<Timing> Call::benchmark() {
     return status;
   };
   device::Graph graph;
-  if (Error error = check(device::capture(stream, enqueueAll, graph)))
+  if (Error error = check(gpu->capture(stream, enqueueAll, graph)))
     return error;
   auto sample = [&](double &seconds) {
-    return device::measure(
-        stream, [&] { return device::replay(graph, stream); }, seconds);
+    return gpu->measure(
+        stream, [&] { return gpu->replay(graph, stream); }, seconds);
   };
   if (Error error = check(takeMedian(sample, timing)))
     return error;

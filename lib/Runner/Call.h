@@ -22,20 +22,23 @@ struct Timing {
 /// of the CPU or of the GPU.
 class Call {
 public:
+  using Device = ::sluice::runtime::Device;
+
   /// Results and workspace start as all ones, which is NaN in most float types,
-  /// so that reading what was never written shows.
+  /// so that reading what was never written shows. `gpu` is null for the CPU.
   static llvm::Expected<Call> create(const SluiceFunction &function,
-                                     ArrayRef<Tensor> arguments, bool isOnGpu);
+                                     ArrayRef<Tensor> arguments,
+                                     const Device *gpu);
 
   /// Runs the function and returns its results, in host memory.
   llvm::Expected<std::vector<Tensor>> run();
 
-  /// Times repeated calls: on the GPU, replays of a CUDA graph.
+  /// Times repeated calls: on the GPU, replays of a graph.
   llvm::Expected<Timing> benchmark();
 
 private:
-  Call(const SluiceFunction &function, bool isOnGpu)
-      : function(&function), isOnGpu(isOnGpu) {}
+  Call(const SluiceFunction &function, const Device *gpu)
+      : function(&function), gpu(gpu) {}
 
   llvm::Error placeArguments(ArrayRef<Tensor> values);
   llvm::Error placeResults();
@@ -46,7 +49,7 @@ private:
   llvm::Error check(SluiceStatus status) const;
 
   const SluiceFunction *function;
-  bool isOnGpu;
+  const Device *gpu;
   ::sluice::runtime::Stream stream;
   std::vector<::sluice::runtime::DeviceBuffer> deviceBuffers;
   std::vector<std::shared_ptr<llvm::MemoryBuffer>> hostBuffers;

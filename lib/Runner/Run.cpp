@@ -14,6 +14,7 @@
 #include "Compiler/Tool.h"
 #include "Library.h"
 #include "Lower/Exports.h"
+#include "Machine.h"
 #include "Safetensors.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "sluice/Compiler/Emit.h"
@@ -25,7 +26,6 @@ using namespace mlir;
 using namespace mlir::sluice;
 using llvm::Error;
 using llvm::Expected;
-namespace device = ::sluice::runtime;
 
 /// Returns null after printing why.
 static const SluiceLibrary *compileAndLoad(ModuleOp module,
@@ -84,8 +84,7 @@ private:
   const RunOptions &options;
   bool isCompiled = isLibraryFile(options.program);
   std::vector<InputFile> inputs;
-  std::string target;
-  bool isOnGpu = false;
+  Machine machine;
   const SluiceLibrary *library = nullptr;
   const SluiceLibrary *unoptimised = nullptr;
   Bound programBound;
@@ -114,22 +113,12 @@ Error Runner::readInputs() {
   return Error::success();
 }
 
-/// With no name, takes the GPU if there is one.
 Error Runner::chooseTarget(StringRef name) {
-  target = "cpu";
-  std::string detail;
-  device::DeviceInfo gpu;
-  if (name != "cpu") {
-    isOnGpu = device::findDevice(gpu) == SLUICE_OK;
-    detail = isOnGpu ? gpu.name : std::string(sluiceLastError());
-    if (isOnGpu)
-      target = gpu.target;
-  }
-  if (!name.empty() && name != target)
-    return makeError("cannot run code for {0}: {1}{2}", quote(name),
-                     isOnGpu ? "the GPU is another: " : "", detail);
-  llvm::errs() << "sluice-run: running on " << target
-               << (detail.empty() ? "" : " (" + detail + ")") << "\n";
+  if (Error error = findMachine(name).moveInto(machine))
+    return error;
+  llvm::errs() << "sluice-run: running on " << machine.target
+               << (machine.detail.empty() ? "" : " (" + machine.detail + ")")
+               << "\n";
   return Error::success();
 }
 
@@ -167,10 +156,10 @@ LogicalResult Runner::compileSource() {
                       "this IR is lowered already, so --check can only compare "
                       "it with itself");
   OwningOpRef<ModuleOp> original = options.check ? module.clone() : nullptr;
-  library = compileAndLoad(module, {target, options.disabled});
+  library = compileAndLoad(module, {machine.target, options.disabled});
   if (!library || !options.check)
     return success(library != nullptr);
-  programBound = findProgramBound(*original, isOnGpu);
+  programBound = findProgramBound(*original, machine.gpu != nullptr);
   unoptimised = compileUnoptimised(*original);
   return success(unoptimised != nullptr);
 }
@@ -187,7 +176,7 @@ Error Runner::check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results) {
       findFunction(*unoptimised, options.entry);
   if (!function)
     return function.takeError();
-  Expected<Call> call = Call::create(*function, arguments, /*isOnGpu=*/false);
+  Expected<Call> call = Call::create(*function, arguments, /*gpu=*/nullptr);
   if (!call)
     return call.takeError();
   Expected<std::vector<Tensor>> references = call->run();
@@ -213,9 +202,9 @@ Error Runner::benchmark(Call &call) {
     return timing.takeError();
   return print(llvm::formatv("benchmark: {0:F2} us per call on {1}, the median "
                              "of {2} {3}",
-                             timing->medianSeconds * 1e6, target,
+                             timing->medianSeconds * 1e6, machine.target,
                              timing->samples,
-                             isOnGpu ? "graph replays" : "calls"));
+                             machine.gpu ? "graph replays" : "calls"));
 }
 
 Error Runner::execute() {
@@ -228,7 +217,7 @@ Error Runner::execute() {
                     inputs, options.random);
   if (!arguments)
     return arguments.takeError();
-  Expected<Call> call = Call::create(*function, *arguments, isOnGpu);
+  Expected<Call> call = Call::create(*function, *arguments, machine.gpu.get());
   if (!call)
     return call.takeError();
   Expected<std::vector<Tensor>> results = call->run();

@@ -9,7 +9,9 @@ add_library(SluiceRuntime SHARED
   CpuFeatures.cpp
   Cuda.cpp
   Device.cpp
+  Driver.cpp
   Entry.cpp
+  Hip.cpp
   Launch.cpp
   ThreadPool.cpp
 )

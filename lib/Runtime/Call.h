@@ -60,7 +60,7 @@ private:
 /// Fails if this CPU lacks one of `features`.
 SluiceStatus checkCpuFeatures(const char *features);
 
-/// Finds `program` in the current CUDA context, and loads it on first use.
+/// Finds `program` on the thread's current device, and loads it on first use.
 SluiceStatus loadOnDevice(Program &program, LoadedProgram *&loaded);
 
 } // namespace sluice::runtime

@@ -1,4 +1,4 @@
-//===- Device.cpp - The GPU, for programs that run compiled libraries -----===//
+//===- Device.cpp - Memory, streams and timing on a GPU -------------------===//
 //
 // Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -6,112 +6,104 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/Device.h"
-
-#include "Runtime/Cuda.h"
+#include "Runtime/Driver.h"
 
 using namespace sluice::runtime;
 
-/// A failure to release must not replace the message of the one that led to it.
-template <auto &Release>
-static void own(Handle &handle, void *value) {
-  handle = Handle(value, [](void *owned) { Release.address(owned); });
-}
-
-static SluiceStatus createEvent(Handle &event) {
-  void *created = nullptr;
-  SLUICE_TRY(cuda::createEvent(&created, 0));
-  own<cuda::destroyEvent>(event, created);
-  return SLUICE_OK;
-}
-
-SluiceStatus sluice::runtime::findDevice(DeviceInfo &info) {
-  SLUICE_TRY(cuda::enterContext());
-  SLUICE_TRY(cuda::queryTarget(info.target));
-  SLUICE_TRY(cuda::queryName(info.name));
-  int cacheBytes = 0;
-  SLUICE_TRY(cuda::queryAttribute(cuda::kCacheBytes, cacheBytes));
-  info.cacheBytes = cacheBytes;
+SluiceStatus Device::open(Vendor vendor) {
+  driver = &Driver::get(vendor);
+  SLUICE_TRY(driver->enter());
   int device = 0;
-  SLUICE_TRY(cuda::getContextDevice(&device));
-  return cuda::getDeviceMemory(&info.memoryBytes, device);
+  SLUICE_TRY(driver->getCurrentDevice(&device));
+  std::array<char, 256> text{};
+  SLUICE_TRY(driver->getDeviceName(text.data(), text.size() - 1, device));
+  name = text.data();
+  SLUICE_TRY(driver->queryChip(device, chip));
+  SLUICE_TRY(driver->getDeviceAttribute(
+      &processorCount, driver->constants.processorCount, device));
+  return driver->getDeviceAttribute(&sharedBytes, driver->constants.sharedBytes,
+                                    device);
 }
 
-SluiceStatus sluice::runtime::allocate(size_t bytes, DeviceBuffer &buffer) {
-  SLUICE_TRY(cuda::enterContext());
+SluiceStatus Device::checkTarget(const std::string &target) const {
+  if (driver->canRun(chip, target))
+    return SLUICE_OK;
+  return fail(SLUICE_INCOMPATIBLE_LIBRARY, "%s (%s) cannot run code for %s",
+              name.c_str(), chip.c_str(), target.c_str());
+}
+
+SluiceStatus Device::allocate(size_t bytes, DeviceBuffer &buffer) const {
   void *address = nullptr;
   if (bytes != 0)
-    SLUICE_TRY(cuda::allocate(&address, bytes));
-  own<cuda::free>(buffer, address);
+    SLUICE_TRY(driver->allocate(&address, bytes));
+  buffer = DeviceBuffer(address, driver->free.address);
   return SLUICE_OK;
 }
 
-SluiceStatus sluice::runtime::copyToDevice(void *to, const void *from,
-                                           size_t bytes) {
+SluiceStatus Device::copyToDevice(void *to, const void *from,
+                                  size_t bytes) const {
   if (bytes == 0)
     return SLUICE_OK;
   // A stream of its own disturbs no capture that is under way.
   Stream stream;
   SLUICE_TRY(createStream(stream));
-  SLUICE_TRY(cuda::copyToDevice(to, from, bytes, stream.get()));
+  SLUICE_TRY(driver->copyToDevice(to, from, bytes, stream.get()));
   return synchronize(stream);
 }
 
-SluiceStatus sluice::runtime::copyToHost(void *to, const void *from,
-                                         size_t bytes) {
-  SLUICE_TRY(cuda::enterContext());
-  return bytes == 0 ? SLUICE_OK : cuda::copyToHost(to, from, bytes);
+SluiceStatus Device::copyToHost(void *to, const void *from,
+                                size_t bytes) const {
+  return bytes == 0 ? SLUICE_OK : driver->copyToHost(to, from, bytes);
 }
 
-SluiceStatus sluice::runtime::createStream(Stream &stream) {
-  SLUICE_TRY(cuda::enterContext());
+SluiceStatus Device::createStream(Stream &stream) const {
   void *created = nullptr;
-  SLUICE_TRY(cuda::createStream(&created, cuda::kNonBlockingStream));
-  own<cuda::destroyStream>(stream, created);
+  SLUICE_TRY(
+      driver->createStream(&created, driver->constants.nonBlockingStream));
+  stream = Stream(created, driver->destroyStream.address);
   return SLUICE_OK;
 }
 
-SluiceStatus sluice::runtime::synchronize(const Stream &stream) {
-  SLUICE_TRY(cuda::enterContext());
-  return cuda::synchronizeStream(stream.get());
+SluiceStatus Device::synchronize(const Stream &stream) const {
+  return driver->synchronizeStream(stream.get());
 }
 
-SluiceStatus sluice::runtime::capture(const Stream &stream, const Work &work,
-                                      Graph &graph) {
-  SLUICE_TRY(cuda::enterContext());
-  SLUICE_TRY(cuda::beginCapture(stream.get(), cuda::kGlobalCapture));
+SluiceStatus Device::capture(const Stream &stream, const Work &work,
+                             Graph &graph) const {
+  SLUICE_TRY(
+      driver->beginCapture(stream.get(), driver->constants.globalCapture));
   SluiceStatus status = work();
   void *captured = nullptr;
-  int ended = cuda::endCapture.address(stream.get(), &captured);
-  Graph recording;
-  own<cuda::destroyGraph>(recording, captured);
+  int ended = driver->endCapture.address(stream.get(), &captured);
+  Handle recording(captured, driver->destroyGraph.address);
   SLUICE_TRY(status);
-  if (ended != 0)
-    return cuda::report(cuda::endCapture.symbol, ended);
+  SLUICE_TRY(driver->check(driver->endCapture.symbol, ended));
 
   void *instance = nullptr;
-  SLUICE_TRY(cuda::instantiateGraph(&instance, captured, 0));
-  own<cuda::destroyGraphInstance>(graph, instance);
+  SLUICE_TRY(driver->instantiateGraph(&instance, captured, 0));
+  graph = Graph(instance, driver->destroyGraphInstance.address);
   return SLUICE_OK;
 }
 
-SluiceStatus sluice::runtime::replay(const Graph &graph, const Stream &stream) {
-  SLUICE_TRY(cuda::enterContext());
-  return cuda::launchGraph(graph.get(), stream.get());
+SluiceStatus Device::replay(const Graph &graph, const Stream &stream) const {
+  return driver->launchGraph(graph.get(), stream.get());
 }
 
-SluiceStatus sluice::runtime::measure(const Stream &stream, const Work &work,
-                                      double &seconds) {
-  SLUICE_TRY(cuda::enterContext());
-  Handle start(nullptr, nullptr);
-  Handle stop(nullptr, nullptr);
-  SLUICE_TRY(createEvent(start));
-  SLUICE_TRY(createEvent(stop));
-  SLUICE_TRY(cuda::recordEvent(start.get(), stream.get()));
+SluiceStatus Device::measure(const Stream &stream, const Work &work,
+                             double &seconds) const {
+  std::array<Handle, 2> events;
+  for (Handle &event : events) {
+    void *created = nullptr;
+    SLUICE_TRY(driver->createEvent(&created, 0));
+    event = Handle(created, driver->destroyEvent.address);
+  }
+  auto &[start, stop] = events;
+  SLUICE_TRY(driver->recordEvent(start.get(), stream.get()));
   SLUICE_TRY(work());
-  SLUICE_TRY(cuda::recordEvent(stop.get(), stream.get()));
+  SLUICE_TRY(driver->recordEvent(stop.get(), stream.get()));
   SLUICE_TRY(synchronize(stream));
   float milliseconds = 0;
-  SLUICE_TRY(cuda::getElapsedTime(&milliseconds, start.get(), stop.get()));
+  SLUICE_TRY(driver->getElapsedTime(&milliseconds, start.get(), stop.get()));
   seconds = milliseconds * 1e-3;
   return SLUICE_OK;
 }

@@ -1,12 +1,7 @@
-//===- Device.h - The GPU, for programs that run compiled libraries -------===//
+//===- Device.h - Memory, streams and timing on a GPU ---------------------===//
 //
 // Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
-//
-//===----------------------------------------------------------------------===//
-//
-// Every call works in the calling thread's CUDA context, or else in the primary
-// context of device 0. After a failure, sluiceLastError() names the cause.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,65 +13,86 @@
 #include <functional>
 #include <memory>
 #include <string>
-
-#pragma GCC visibility push(default)
+#include <string_view>
 
 namespace sluice::runtime {
 
-struct DeviceInfo {
-  /// The product's name.
-  std::string name;
-  /// The target whose code the device runs: `sm_90a`, say.
-  std::string target;
-  size_t cacheBytes = 0;
-  size_t memoryBytes = 0;
+class Driver;
+
+enum class Vendor : uint8_t { Nvidia, Amd };
+
+/// Whose driver runs the code of a GPU target.
+inline Vendor getVendor(std::string_view target) {
+  return target.starts_with("gfx") ? Vendor::Amd : Vendor::Nvidia;
+}
+
+/// Owns a handle of the driver's, which `get()` gives. It is released by the
+/// driver's bare function, so that a failure there cannot replace the message
+/// of the one that led to it.
+struct Handle : std::unique_ptr<void, int (*)(void *)> {
+  Handle() : unique_ptr(nullptr, nullptr) {}
+  using unique_ptr::unique_ptr;
 };
-
-/// Fails with SLUICE_NO_DEVICE if there is no driver, no device, or no target
-/// for the device.
-[[nodiscard]] SluiceStatus findDevice(DeviceInfo &info);
-
-/// Owns a handle of the driver's. `get()` gives the device address, the
-/// CUstream or the CUgraphExec.
-using Handle = std::unique_ptr<void, void (*)(void *)>;
-
 struct DeviceBuffer : Handle {
-  DeviceBuffer() : Handle(nullptr, nullptr) {}
+  using Handle::Handle;
 };
 struct Stream : Handle {
-  Stream() : Handle(nullptr, nullptr) {}
+  using Handle::Handle;
 };
 struct Graph : Handle {
-  Graph() : Handle(nullptr, nullptr) {}
+  using Handle::Handle;
 };
 
 /// Enqueues work on a stream that the caller knows.
 using Work = std::function<SluiceStatus()>;
 
-/// A buffer of no bytes is null.
-[[nodiscard]] SluiceStatus allocate(size_t bytes, DeviceBuffer &buffer);
+/// The calling thread's current GPU, or else the vendor's first. It is for use
+/// on that thread. After a failure, sluiceLastError() names the cause.
+class [[gnu::visibility("default")]] Device {
+public:
+  /// Fails with SLUICE_NO_DEVICE if there is no driver or no device.
+  [[nodiscard]] SluiceStatus open(Vendor vendor);
 
-/// The copies are complete when they return. They don't wait for other streams.
-[[nodiscard]] SluiceStatus copyToDevice(void *to, const void *from,
-                                        size_t bytes);
-[[nodiscard]] SluiceStatus copyToHost(void *to, const void *from, size_t bytes);
+  /// Fails with SLUICE_INCOMPATIBLE_LIBRARY if code for `target` cannot run.
+  [[nodiscard]] SluiceStatus checkTarget(const std::string &target) const;
 
-[[nodiscard]] SluiceStatus createStream(Stream &stream);
+  /// A buffer of no bytes is null.
+  [[nodiscard]] SluiceStatus allocate(size_t bytes, DeviceBuffer &buffer) const;
 
-/// Waits for the stream's work, and reports a kernel that faulted.
-[[nodiscard]] SluiceStatus synchronize(const Stream &stream);
+  /// The copies are complete when they return. They don't wait for the streams
+  /// that createStream() makes.
+  [[nodiscard]] SluiceStatus copyToDevice(void *to, const void *from,
+                                          size_t bytes) const;
+  [[nodiscard]] SluiceStatus copyToHost(void *to, const void *from,
+                                        size_t bytes) const;
 
-/// Records what `work` enqueues on `stream`, without running it.
-[[nodiscard]] SluiceStatus capture(const Stream &stream, const Work &work,
-                                   Graph &graph);
-[[nodiscard]] SluiceStatus replay(const Graph &graph, const Stream &stream);
+  [[nodiscard]] SluiceStatus createStream(Stream &stream) const;
 
-/// Runs `work`, waits for it, and gives the time that it took on the device.
-[[nodiscard]] SluiceStatus measure(const Stream &stream, const Work &work,
-                                   double &seconds);
+  /// Waits for the stream's work, and reports a kernel that faulted.
+  [[nodiscard]] SluiceStatus synchronize(const Stream &stream) const;
+
+  /// Records what `work` enqueues on `stream`, without running it.
+  [[nodiscard]] SluiceStatus capture(const Stream &stream, const Work &work,
+                                     Graph &graph) const;
+  [[nodiscard]] SluiceStatus replay(const Graph &graph,
+                                    const Stream &stream) const;
+
+  /// Runs `work`, waits for it, and gives the time that it took on the device.
+  [[nodiscard]] SluiceStatus measure(const Stream &stream, const Work &work,
+                                     double &seconds) const;
+
+  /// The product's name.
+  std::string name;
+  /// `sm_86` or `gfx942`, say, which need not be a target.
+  std::string chip;
+  int processorCount = 0;
+  /// The most shared memory that one workgroup can have.
+  int sharedBytes = 0;
+
+private:
+  Driver *driver = nullptr;
+};
 
 } // namespace sluice::runtime
-
-#pragma GCC visibility pop
 
 #endif // SLUICE_LIB_RUNTIME_DEVICE_H

@@ -17,8 +17,8 @@
 
 using namespace sluice::runtime;
 
-/// A program in one CUDA context. The context owns the module and the memory,
-/// so nothing is released once loading has succeeded.
+/// A program in one CUDA context or on one HIP device, which owns the module
+/// and the memory. So nothing is released once loading has succeeded.
 struct sluice::runtime::LoadedProgram {
   struct Kernel {
     const char *name = nullptr;
@@ -27,10 +27,10 @@ struct sluice::runtime::LoadedProgram {
     std::atomic<int64_t> sharedBytes = 0;
   };
 
-  /// Unlike its address, a context's id is never used again.
-  unsigned long long contextId = 0;
-  int processorCount = 0;
-  Handle module{nullptr, [](void *own) { cuda::unloadModule.address(own); }};
+  const Driver *driver = nullptr;
+  Device gpu;
+  uint64_t contextId = 0;
+  Handle module;
   std::vector<Kernel> kernels;
   DeviceBuffer constants;
   LoadedProgram *next = nullptr;
@@ -45,43 +45,45 @@ static std::mutex setupMutex;
 static SluiceStatus loadKernels(const Program &program, LoadedProgram &loaded) {
   if (program.numKernels == 0)
     return SLUICE_OK;
-  // A driver that is older than the cubin can still compile the PTX.
+  // Where the cubin is for another generation, or too new for the driver, the
+  // driver can still compile the PTX.
+  const Driver &driver = *loaded.driver;
   void *module = nullptr;
-  if (!program.cubin || cuda::loadModule(&module, program.cubin) != SLUICE_OK)
-    SLUICE_TRY(cuda::loadModule(&module, program.ptx));
-  loaded.module.reset(module);
+  SluiceStatus status =
+      driver.loadModule(&module, program.binary ? program.binary : program.ptx);
+  if (status != SLUICE_OK && program.binary && program.ptx)
+    status = driver.loadModule(&module, program.ptx);
+  SLUICE_TRY(status);
+  loaded.module = Handle(module, driver.unloadModule.address);
 
   loaded.kernels = std::vector<LoadedProgram::Kernel>(program.numKernels);
   const char *const *name = program.kernelNames;
   for (LoadedProgram::Kernel &kernel : loaded.kernels) {
     kernel.name = *name++;
-    SLUICE_TRY(cuda::getFunction(&kernel.function, module, kernel.name));
+    SLUICE_TRY(driver.getFunction(&kernel.function, module, kernel.name));
   }
   return SLUICE_OK;
 }
 
-static SluiceStatus load(Program &program, unsigned long long contextId) {
-  std::string target;
-  SLUICE_TRY(cuda::queryTarget(target));
-  if (target != program.library->target)
-    return fail(SLUICE_INCOMPATIBLE_LIBRARY,
-                "the library was compiled for %s, but the GPU runs %s",
-                program.library->target, target.c_str());
-
+static SluiceStatus load(Program &program, const Driver &driver,
+                         uint64_t contextId) {
   auto loaded = std::make_unique<LoadedProgram>();
+  loaded->driver = &driver;
   loaded->contextId = contextId;
   loaded->next = program.loaded;
-  SLUICE_TRY(
-      cuda::queryAttribute(cuda::kProcessorCount, loaded->processorCount));
+
+  Device &device = loaded->gpu;
+  SLUICE_TRY(device.open(getVendor(program.library->target)));
+  SLUICE_TRY(device.checkTarget(program.library->target));
   SLUICE_TRY(loadKernels(program, *loaded));
-  SLUICE_TRY(allocate(program.constantBytes, loaded->constants));
-  SLUICE_TRY(copyToDevice(loaded->constants.get(), program.constants,
-                          program.constantBytes));
+  SLUICE_TRY(device.allocate(program.constantBytes, loaded->constants));
+  SLUICE_TRY(device.copyToDevice(loaded->constants.get(), program.constants,
+                                 program.constantBytes));
   std::atomic_ref(program.loaded).store(loaded.release());
   return SLUICE_OK;
 }
 
-static LoadedProgram *find(Program &program, unsigned long long contextId) {
+static LoadedProgram *find(Program &program, uint64_t contextId) {
   LoadedProgram *loaded = std::atomic_ref(program.loaded).load();
   while (loaded && loaded->contextId != contextId)
     loaded = loaded->next;
@@ -90,9 +92,10 @@ static LoadedProgram *find(Program &program, unsigned long long contextId) {
 
 SluiceStatus sluice::runtime::loadOnDevice(Program &program,
                                            LoadedProgram *&loaded) {
-  SLUICE_TRY(cuda::enterContext());
-  unsigned long long contextId = 0;
-  SLUICE_TRY(cuda::getContextId(nullptr, &contextId));
+  Driver &driver = Driver::get(getVendor(program.library->target));
+  SLUICE_TRY(driver.enter());
+  uint64_t contextId = 0;
+  SLUICE_TRY(driver.identifyContext(contextId));
   loaded = find(program, contextId);
   if (loaded)
     return SLUICE_OK;
@@ -102,49 +105,57 @@ SluiceStatus sluice::runtime::loadOnDevice(Program &program,
   if (!find(program, contextId)) {
     // Loading is no part of a graph that the caller may be capturing, and in
     // any other mode it would invalidate that capture.
-    int mode = cuda::kRelaxedCapture;
-    SLUICE_TRY(cuda::exchangeCaptureMode(&mode));
-    status = load(program, contextId);
-    SLUICE_TRY(cuda::exchangeCaptureMode(&mode));
+    int mode = driver.constants.relaxedCapture;
+    SLUICE_TRY(driver.exchangeCaptureMode(&mode));
+    status = load(program, driver, contextId);
+    SLUICE_TRY(driver.exchangeCaptureMode(&mode));
   }
   loaded = find(program, contextId);
   return status;
 }
 
-static SluiceStatus allowSharedMemory(LoadedProgram::Kernel &kernel,
+static SluiceStatus allowSharedMemory(const LoadedProgram &loaded,
+                                      LoadedProgram::Kernel &kernel,
                                       int64_t bytes) {
   if (bytes <= kernel.sharedBytes)
     return SLUICE_OK;
+  // A chip that runs a target's code can have less than the target.
+  const Device &device = loaded.gpu;
+  if (bytes > device.sharedBytes)
+    return fail(
+        SLUICE_INCOMPATIBLE_LIBRARY,
+        "it needs %" PRId64 " bytes of shared memory, but %s (%s) has %d",
+        bytes, device.name.c_str(), device.chip.c_str(), device.sharedBytes);
   std::scoped_lock lock(setupMutex);
   if (bytes > kernel.sharedBytes) {
-    SLUICE_TRY(cuda::setFunctionAttribute(
-        kernel.function, cuda::kMaxSharedBytes, static_cast<int>(bytes)));
+    SLUICE_TRY(loaded.driver->allowSharedMemory(kernel.function,
+                                                static_cast<int>(bytes)));
     kernel.sharedBytes = bytes;
   }
   return SLUICE_OK;
 }
-
-using Dim3 = std::array<int64_t, 3>;
 
 static bool fitsLaunch(const Dim3 &size) {
   return size[0] > 0 && size[1] > 0 && size[2] > 0 && size[0] <= kMaxInt32 &&
          size[1] <= kMaxGridHeight && size[2] <= kMaxGridHeight;
 }
 
-static SluiceStatus launch(LoadedProgram::Kernel &kernel, const Dim3 &grid,
+static SluiceStatus launch(const LoadedProgram &loaded,
+                           LoadedProgram::Kernel &kernel, const Dim3 &grid,
                            const Dim3 &block, int64_t sharedBytes, void *stream,
                            void **parameters) {
   if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0)
     return SLUICE_OK;
-  if (!fitsLaunch(grid) || !fitsLaunch(block))
+  if (!fitsLaunch(grid) || !fitsLaunch(block) ||
+      !loaded.driver->fitsLaunch(grid, block))
     return fail(SLUICE_INVALID_ARGUMENT,
-                "no device has a grid of %" PRId64 "x%" PRId64 "x%" PRId64
+                "the GPU cannot run a grid of %" PRId64 "x%" PRId64 "x%" PRId64
                 " blocks of %" PRId64 "x%" PRId64 "x%" PRId64 " threads",
                 grid[0], grid[1], grid[2], block[0], block[1], block[2]);
-  SLUICE_TRY(allowSharedMemory(kernel, sharedBytes));
-  return cuda::launchKernel(kernel.function, grid[0], grid[1], grid[2],
-                            block[0], block[1], block[2], sharedBytes, stream,
-                            parameters, nullptr);
+  SLUICE_TRY(allowSharedMemory(loaded, kernel, sharedBytes));
+  return loaded.driver->launchKernel(kernel.function, grid[0], grid[1], grid[2],
+                                     block[0], block[1], block[2], sharedBytes,
+                                     stream, parameters, nullptr);
 }
 
 SluiceStatus sluice::runtime::sluiceLaunch(int64_t kernel, int64_t gridX,
@@ -155,8 +166,8 @@ SluiceStatus sluice::runtime::sluiceLaunch(int64_t kernel, int64_t gridX,
   Call &call = Call::current();
   LoadedProgram::Kernel &loaded = call.device->kernels[kernel];
   SluiceStatus status =
-      launch(loaded, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
-             sharedBytes, call.stream, parameters);
+      launch(*call.device, loaded, {gridX, gridY, gridZ},
+             {blockX, blockY, blockZ}, sharedBytes, call.stream, parameters);
   if (status == SLUICE_OK)
     return SLUICE_OK;
   return call.record(
@@ -192,14 +203,14 @@ SluiceStatus sluice::runtime::sluiceEncodeTensorMap(
   std::array box{static_cast<uint32_t>(boxColumns),
                  static_cast<uint32_t>(boxRows)};
   std::array<uint32_t, 2> steps{1, 1};
-  return call.record(cuda::encodeTensorMap(
+  return call.record(CudaDriver::get().encodeTensorMap(
       map, type, sizes.size(), data, sizes.data(), &rowBytes, box.data(),
       steps.data(), cuda::kMapNoInterleave, swizzle, cuda::kMapPromote256,
       cuda::kMapFillZeros));
 }
 
 int64_t sluice::runtime::sluiceProcessorCount() {
-  return Call::current().device->processorCount;
+  return Call::current().device->gpu.processorCount;
 }
 
 void *sluice::runtime::sluiceDeviceConstants() {

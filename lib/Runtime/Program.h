@@ -38,15 +38,16 @@ struct Program {
   const FunctionCode *code;
   /// What the host code needs, as sluiceCpuFeatures() gave it.
   const char *cpuFeatures;
-  /// The kernels. Either or both may be null.
-  const char *cubin;
+  /// The kernels, as a cubin or an AMD code object, and as PTX. Either or both
+  /// may be null.
+  const char *binary;
   const char *ptx;
   const char *const *kernelNames;
   int64_t numKernels;
   /// All constant tensors, end to end.
   const char *constants;
   int64_t constantBytes;
-  /// The runtime's list of the CUDA contexts that hold this program.
+  /// The runtime's list of the contexts that hold this program.
   LoadedProgram *loaded;
 };
 

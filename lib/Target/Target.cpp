@@ -64,8 +64,7 @@ static constexpr Target kChips[] = {
         {AsyncCopy::Kind::GlobalToLds, kAllWidths}),
 };
 
-/// Each chip, and then each GPU simulated.
-static ArrayRef<Target> getTargets() {
+ArrayRef<Target> mlir::sluice::getTargets() {
   static const SmallVector<Target, 0> kTargets = [] {
     SmallVector<Target, 0> targets{ArrayRef(kChips)};
     for (const Target &chip : kChips)

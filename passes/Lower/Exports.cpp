@@ -44,7 +44,7 @@ static bool isInCLibrary(const std::string &name) {
 
 static bool isUsableInC(const std::string &name) {
   static const llvm::Regex reserved(
-      "^(sluice|Sluice|SLUICE|cu[A-Z]|U?INT[0-9A-Z_]*_C$)|"
+      "^(sluice|Sluice|SLUICE|(cu|hip)[A-Z]|U?INT[0-9A-Z_]*_C$)|"
       "_(t|MIN|MAX|WIDTH)$");
   return !name.empty() && llvm::isAlpha(name.front()) &&
          toIdentifier(name) == name && !reserved.match(name) &&

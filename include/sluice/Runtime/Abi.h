@@ -69,7 +69,7 @@ typedef SluiceStatus (*SluiceShapesFunction)(const SluiceTensor *arguments,
                                              SluiceTensor *results,
                                              size_t *workspaceBytes);
 
-/// Runs on `stream`: a CUstream, which the CPU target ignores.
+/// Runs on `stream`: a CUstream or a hipStream_t. The CPU target ignores it.
 typedef SluiceStatus (*SluiceRunFunction)(void *stream,
                                           const SluiceTensor *arguments,
                                           const SluiceTensor *results,

@@ -54,6 +54,9 @@ struct Target {
   bool isSimulated = false;
 };
 
+/// Each chip, a vendor's oldest first, and then each GPU simulated.
+ArrayRef<Target> getTargets();
+
 /// Finds a target by name, or emits an error that lists the known ones.
 const Target *lookupTarget(StringRef name,
                            function_ref<InFlightDiagnostic()> emitError);

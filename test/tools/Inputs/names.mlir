@@ -3,6 +3,7 @@ func.func @forward() { return }
 func.func @forward_shapes() { return }
 func.func @exp() { return }
 func.func @memcpy() { return }
+func.func @hipInit() { return }
 func.func @class() { return }
 func.func @size_t() { return }
 func.func @library() { return }

@@ -1,13 +1,16 @@
-//===- mock_cuda.cpp - A libcuda that hands every call to a test ----------===//
+//===- mock_driver.cpp - A driver that hands every call to a test ---------===//
 //
 // Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
+//
+// It is a libamdhip64 if MOCK_HIP is defined, and else a libcuda.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Runtime/Cuda.h"
-
-#include <array>
+#include "Runtime/Hip.h"
 
 extern "C" {
 /// Each argument is widened to a word.
@@ -29,4 +32,12 @@ static int forward(const char *function, Parameters... arguments) {
     return reinterpret_cast<void *>(function);                                 \
   }                                                                            \
   extern "C" [[gnu::ifunc("resolve_" #symbol)]] int symbol(__VA_ARGS__);
+
+#ifdef MOCK_HIP
+#define DEFINE_SHARED(name, cuda, hip, ...) DEFINE(name, hip, __VA_ARGS__)
+SLUICE_HIP_FUNCTIONS(DEFINE)
+#else
+#define DEFINE_SHARED(name, cuda, hip, ...) DEFINE(name, cuda, __VA_ARGS__)
 SLUICE_CUDA_FUNCTIONS(DEFINE)
+#endif
+SLUICE_DRIVER_FUNCTIONS(DEFINE_SHARED)

@@ -1,14 +1,12 @@
 # UNSUPPORTED: sanitize
 # RUN: rm -rf %t && mkdir %t
-# RUN: %cxx -std=c++20 -shared -fPIC -I%source/include -I%source/lib \
-# RUN:   %S/Inputs/mock_cuda.cpp -Wl,-soname,libcuda.so.1 -o %t/libcuda.so.1
+# RUN: %{mock} -Wl,-soname,libcuda.so.1 -o %t/libcuda.so.1
 # RUN: sluice-compile %S/Inputs/launches.mlir --target=sm_90a -o %t/launches.so
 # RUN: %python %s %t launches
 # RUN: %python %s %t no-device
-"""What a GPU library asks of the driver, seen by a mock that runs nothing."""
+"""What a library asks of NVIDIA's driver, seen by a mock that runs nothing."""
 
 import ctypes
-import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,58 +16,33 @@ from support.library import (
     DEVICE_ERROR,
     F32,
     I32,
+    INCOMPATIBLE_LIBRARY,
     INVALID_ARGUMENT,
     NO_DEVICE,
     OK,
     Library,
     tensor,
 )
+from support.mock import MockDriver, read, write
 
 X, OUT, CONSTANTS, STREAM, PRIMARY = 1 << 44, 1 << 45, 0xC000, 0x57, 0x100
 MAP = bytes(range(128))
 # The kernel's parameters: the map, two memrefs of rank 1, an i1 and an f32.
 PARAMETERS = ["128s", *"QQqqq", *"QQqqq", "?", "f"]
-WORDS = [ctypes.create_string_buffer(b"MOCK_ERROR"), ctypes.create_string_buffer(b"no")]
 
 
-def read(address, layout):
-    return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
-
-
-def write(address, layout, *values):
-    ctypes.memmove(address, struct.pack(layout, *values), struct.calcsize(layout))
-
-
-class Driver:
-    def __init__(self):
-        self.calls = []
-        self.failing = set()
-        self.context, self.context_id, self.capability = 0, 1, (9, 0)
-        self.capture_mode = 0
-
-    def handle(self, name, arguments):
-        name = name.decode().removesuffix("_v2")
-        seen = getattr(self, name, lambda _: None)(arguments)
-        self.calls.append((name, seen))
-        return 999 if name in self.failing or (name, seen) in self.failing else 0
-
-    def take(self):
-        calls, self.calls = self.calls, []
-        return calls
-
-    def cuGetErrorName(self, a):
-        write(a[1], "P", ctypes.addressof(WORDS[0]))
-
-    def cuGetErrorString(self, a):
-        write(a[1], "P", ctypes.addressof(WORDS[1]))
+class Driver(MockDriver):
+    context, context_id, capability, shared_bytes = 0, 1, (9, 0), 232448
+    cuGetErrorName = MockDriver.error_name
+    cuGetErrorString = MockDriver.error_text
+    cuThreadExchangeStreamCaptureMode = MockDriver.exchange_capture_mode
 
     def cuDeviceGetName(self, a):
         write(a[0], "5s", b"Mock")
 
     def cuDeviceGetAttribute(self, a):
-        write(
-            a[0], "i", {16: 132, 75: self.capability[0], 76: self.capability[1]}[a[1]]
-        )
+        major, minor = self.capability
+        write(a[0], "i", {16: 132, 75: major, 76: minor, 97: self.shared_bytes}[a[1]])
 
     def cuDevicePrimaryCtxRetain(self, a):
         write(a[0], "P", PRIMARY)
@@ -82,10 +55,6 @@ class Driver:
 
     def cuCtxGetId(self, a):
         write(a[1], "Q", self.context_id)
-
-    def cuThreadExchangeStreamCaptureMode(self, a):
-        previous, (self.capture_mode,) = self.capture_mode, read(a[0], "i")
-        write(a[0], "i", previous)
 
     def cuModuleLoadData(self, a):
         write(a[0], "P", self.context_id)
@@ -117,16 +86,7 @@ class Driver:
 
 
 folder, scenario = Path(sys.argv[1]), sys.argv[2]
-driver = Driver()
-signature = ctypes.CFUNCTYPE(
-    ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(ctypes.c_uint64)
-)
-handler = signature(driver.handle)
-# Once it is loaded, the runtime's dlopen finds it by its soname.
-mock = ctypes.CDLL(str(folder / "libcuda.so.1"))
-ctypes.c_void_p.in_dll(mock, "mockHandler").value = ctypes.cast(
-    handler, ctypes.c_void_p
-).value
+driver = Driver(folder / "libcuda.so.1")
 library = Library(folder / "launches.so")
 scale = ctypes.c_float(2.5)
 
@@ -197,5 +157,11 @@ assert driver.capture_mode == 0
 driver.failing = {("cuModuleLoadData", "cubin")}
 assert launch(7) == OK and dict(driver.take())["cuModuleLoadData"] == "ptx"
 
-driver.context_id, driver.capability = 4, (8, 6)
-refuses(7, NO_DEVICE, "Mock has compute capability 8.6, and sm_90a needs 9.0")
+driver.failing, driver.context_id, driver.shared_bytes = set(), 4, 101376
+short = "it needs 200000 bytes of shared memory, but Mock (sm_90) has 101376"
+assert "cuLaunchKernel" not in refuses(7, INCOMPATIBLE_LIBRARY, short)
+
+for major, minor in (8, 6), (10, 0):
+    driver.context_id, driver.capability = 5, (major, minor)
+    message = f"Mock (sm_{major}{minor}) cannot run code for sm_90a"
+    assert "cuModuleLoadData" not in refuses(7, INCOMPATIBLE_LIBRARY, message)

@@ -1,0 +1,54 @@
+//===- Machine.cpp - Choose where a program runs --------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+#include "Compiler/Files.h"
+#include "Compiler/Tool.h"
+#include "sluice/Target/Target.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using ::sluice::runtime::Device;
+using ::sluice::runtime::Vendor;
+
+static Machine onGpu(StringRef target, const Device &gpu) {
+  return {target.str(), std::make_unique<Device>(gpu), gpu.name};
+}
+
+static Machine findBestMachine() {
+  SmallVector<std::string> reasons;
+  for (Vendor vendor : {Vendor::Nvidia, Vendor::Amd}) {
+    Device gpu;
+    if (gpu.open(vendor) != SLUICE_OK) {
+      StringRef reason = sluiceLastError();
+      reason.consume_front("no usable GPU: ");
+      reasons.push_back(reason.str());
+      continue;
+    }
+    for (const Target &target : llvm::reverse(getTargets()))
+      if (gpu.checkTarget(target.getName()) == SLUICE_OK)
+        return onGpu(target.getName(), gpu);
+    reasons.push_back("no target runs on " + gpu.name + " (" + gpu.chip + ")");
+  }
+  return {.target = "cpu",
+          .detail = "no usable GPU: " + llvm::join(reasons, "; ")};
+}
+
+llvm::Expected<Machine> mlir::sluice::findMachine(StringRef target) {
+  if (target.empty())
+    return findBestMachine();
+  if (target == "cpu" || target.starts_with("sim:"))
+    return Machine{.target = target.str()};
+
+  Device gpu;
+  if (gpu.open(::sluice::runtime::getVendor(target)) != SLUICE_OK)
+    return makeError("cannot run code for {0}: {1}", quote(target),
+                     sluiceLastError());
+  if (gpu.checkTarget(target.str()) != SLUICE_OK)
+    return makeError("{0}", sluiceLastError());
+  return onGpu(target, gpu);
+}

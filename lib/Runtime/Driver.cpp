@@ -1,0 +1,70 @@
+//===- Driver.cpp - Open a GPU's driver -----------------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Driver.h"
+#include "Runtime/Cuda.h"
+#include "Runtime/Hip.h"
+
+#include <dlfcn.h>
+
+using namespace sluice::runtime;
+
+Driver &Driver::get(Vendor vendor) {
+  if (vendor == Vendor::Nvidia)
+    return CudaDriver::get();
+  return HipDriver::get();
+}
+
+SluiceStatus Driver::findSymbol(const char *symbol, void *&address) const {
+  address = dlsym(library, symbol);
+  if (!address)
+    return fail(SLUICE_NO_DEVICE, "%s is too old (it has no %s)", title,
+                symbol);
+  return SLUICE_OK;
+}
+
+SluiceStatus Driver::open() {
+  library = openLibrary();
+  if (!library)
+    return fail(SLUICE_NO_DEVICE, "cannot load %s (%s)", title, dlerror());
+
+  auto choose = [&](auto cuda, auto hip) {
+    return vendor == Vendor::Nvidia ? cuda : hip;
+  };
+#define SLUICE_DEFINE(name, cudaName, cuda, hipName, hip)                      \
+  constants.name = choose(cuda, hip);
+  SLUICE_DRIVER_CONSTANTS(SLUICE_DEFINE)
+#undef SLUICE_DEFINE
+#define SLUICE_RESOLVE(name, cuda, hip, ...)                                   \
+  SLUICE_TRY(resolve(name, choose(#cuda, #hip)));
+  SLUICE_DRIVER_FUNCTIONS(SLUICE_RESOLVE)
+#undef SLUICE_RESOLVE
+  SLUICE_TRY(resolveOwnFunctions());
+  return init(0);
+}
+
+SluiceStatus Driver::enter() {
+  SluiceStatus status = opening([&] { return open(); });
+  if (status == SLUICE_OK)
+    status = enterDevice();
+  if (status == SLUICE_NO_DEVICE)
+    return fail(status, "no usable GPU: %s", sluiceLastError());
+  return status;
+}
+
+SluiceStatus Driver::check(const char *function, int result) const {
+  if (result == 0)
+    return SLUICE_OK;
+  const char *name = nullptr;
+  const char *text = nullptr;
+  if (getErrorName.address(result, &name) != 0 ||
+      getErrorString.address(result, &text) != 0)
+    return fail(SLUICE_DEVICE_ERROR, "%s failed with error %d", function,
+                result);
+  return fail(SLUICE_DEVICE_ERROR, "%s failed with %s: %s", function, name,
+              text);
+}

@@ -1,0 +1,182 @@
+//===- Driver.h - One interface to the drivers of NVIDIA and AMD ----------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// HIP mirrors CUDA's driver API, so most functions differ in name alone and are
+// listed once. The virtual methods are where the two differ in behaviour.
+//
+// Everything is declared here, so that building Sluice needs neither CUDA nor
+// ROCm. Tests compare the declarations with the vendors' headers. Handles and
+// device addresses are `void *`.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_LIB_RUNTIME_DRIVER_H
+#define SLUICE_LIB_RUNTIME_DRIVER_H
+
+#include "Runtime/Call.h"
+#include "Runtime/Device.h"
+
+#include <array>
+#include <cstdio>
+#include <mutex>
+
+/// X(name, CUDA's symbol, HIP's symbol, parameter types...). Each returns 0 or
+/// an error code.
+#define SLUICE_DRIVER_FUNCTIONS(X)                                             \
+  X(init, cuInit, hipInit, unsigned)                                           \
+  X(getErrorName, cuGetErrorName, hipDrvGetErrorName, int, const char **)      \
+  X(getErrorString, cuGetErrorString, hipDrvGetErrorString, int,               \
+    const char **)                                                             \
+  X(getCurrentDevice, cuCtxGetDevice, hipGetDevice, int *)                     \
+  X(getDeviceName, cuDeviceGetName, hipDeviceGetName, char *, int, int)        \
+  X(getDeviceAttribute, cuDeviceGetAttribute, hipDeviceGetAttribute, int *,    \
+    int, int)                                                                  \
+  X(loadModule, cuModuleLoadData, hipModuleLoadData, void **, const void *)    \
+  X(unloadModule, cuModuleUnload, hipModuleUnload, void *)                     \
+  X(getFunction, cuModuleGetFunction, hipModuleGetFunction, void **, void *,   \
+    const char *)                                                              \
+  X(launchKernel, cuLaunchKernel, hipModuleLaunchKernel, void *, unsigned,     \
+    unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,        \
+    void **, void **)                                                          \
+  X(allocate, cuMemAlloc_v2, hipMalloc, void **, size_t)                       \
+  X(free, cuMemFree_v2, hipFree, void *)                                       \
+  X(copyToDevice, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, void *,            \
+    const void *, size_t, void *)                                              \
+  X(copyToHost, cuMemcpyDtoH_v2, hipMemcpyDtoH, void *, const void *, size_t)  \
+  X(createStream, cuStreamCreate, hipStreamCreateWithFlags, void **, unsigned) \
+  X(destroyStream, cuStreamDestroy_v2, hipStreamDestroy, void *)               \
+  X(synchronizeStream, cuStreamSynchronize, hipStreamSynchronize, void *)      \
+  X(beginCapture, cuStreamBeginCapture_v2, hipStreamBeginCapture, void *, int) \
+  X(endCapture, cuStreamEndCapture, hipStreamEndCapture, void *, void **)      \
+  X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode,                    \
+    hipThreadExchangeStreamCaptureMode, int *)                                 \
+  X(instantiateGraph, cuGraphInstantiateWithFlags,                             \
+    hipGraphInstantiateWithFlags, void **, void *, unsigned long long)         \
+  X(launchGraph, cuGraphLaunch, hipGraphLaunch, void *, void *)                \
+  X(destroyGraph, cuGraphDestroy, hipGraphDestroy, void *)                     \
+  X(destroyGraphInstance, cuGraphExecDestroy, hipGraphExecDestroy, void *)     \
+  X(createEvent, cuEventCreate, hipEventCreateWithFlags, void **, unsigned)    \
+  X(destroyEvent, cuEventDestroy_v2, hipEventDestroy, void *)                  \
+  X(recordEvent, cuEventRecord, hipEventRecord, void *, void *)                \
+  X(getElapsedTime, cuEventElapsedTime, hipEventElapsedTime, float *, void *,  \
+    void *)
+
+/// X(name, CUDA's name, its value, HIP's name, its value).
+#define SLUICE_DRIVER_CONSTANTS(X)                                             \
+  X(processorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16,              \
+    hipDeviceAttributeMultiprocessorCount, 63)                                 \
+  X(sharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97,    \
+    hipDeviceAttributeMaxSharedMemoryPerBlock, 74)                             \
+  X(nonBlockingStream, CU_STREAM_NON_BLOCKING, 1, hipStreamNonBlocking, 1)     \
+  X(globalCapture, CU_STREAM_CAPTURE_MODE_GLOBAL, 0,                           \
+    hipStreamCaptureModeGlobal, 0)                                             \
+  X(relaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2,                         \
+    hipStreamCaptureModeRelaxed, 2)
+
+namespace sluice::runtime {
+
+using Dim3 = std::array<int64_t, 3>;
+
+class Driver {
+public:
+  /// A function of the driver, which reports its failures.
+  template <typename... Parameters>
+  struct Function {
+    SluiceStatus operator()(Parameters... arguments) const {
+      return driver->check(symbol, address(arguments...));
+    }
+
+    const Driver *driver = nullptr;
+    const char *symbol = nullptr;
+    int (*address)(Parameters...) = nullptr;
+  };
+
+  static Driver &get(Vendor vendor);
+
+  /// Opens the driver on first use, and gives the thread a device if it has
+  /// none. The other members work only after this.
+  SluiceStatus enter();
+
+  /// Fails with the driver's words for a `result` other than 0.
+  SluiceStatus check(const char *function, int result) const;
+
+  /// Tells apart the places that modules are loaded into, and gives the
+  /// thread's current one.
+  virtual SluiceStatus identifyContext(uint64_t &id) const = 0;
+
+  /// `sm_86` or `gfx942`, say.
+  virtual SluiceStatus queryChip(int device, std::string &chip) const = 0;
+  virtual bool canRun(std::string_view chip, std::string_view target) const = 0;
+
+  /// Whether the sizes are within the limits that this driver alone has.
+  virtual bool fitsLaunch(const Dim3 &grid, const Dim3 &block) const = 0;
+  virtual SluiceStatus allowSharedMemory(void *function, int bytes) const = 0;
+
+#define SLUICE_DECLARE(name, cuda, hip, ...) Function<__VA_ARGS__> name;
+  SLUICE_DRIVER_FUNCTIONS(SLUICE_DECLARE)
+#undef SLUICE_DECLARE
+
+  struct {
+#define SLUICE_DECLARE(name, ...) int name = 0;
+    SLUICE_DRIVER_CONSTANTS(SLUICE_DECLARE)
+#undef SLUICE_DECLARE
+  } constants;
+
+protected:
+  /// `title` is what messages call the driver.
+  Driver(Vendor vendor, const char *title) : vendor(vendor), title(title) {}
+  ~Driver() = default;
+
+  /// Like dlopen.
+  virtual void *openLibrary() const = 0;
+  /// Resolves the functions that only this driver has.
+  virtual SluiceStatus resolveOwnFunctions() = 0;
+  virtual SluiceStatus enterDevice() = 0;
+
+  template <typename... Parameters>
+  SluiceStatus resolve(Function<Parameters...> &function, const char *symbol) {
+    void *address = nullptr;
+    SLUICE_TRY(findSymbol(symbol, address));
+    function = {this, symbol,
+                reinterpret_cast<int (*)(Parameters...)>(address)};
+    return SLUICE_OK;
+  }
+
+  /// A step that is taken once. Its failure is reported at every call.
+  class Once {
+  public:
+    template <typename Step>
+    SluiceStatus operator()(const Step &step) {
+      std::call_once(flag, [&] {
+        failed = step() != SLUICE_OK;
+        if (failed)
+          std::snprintf(message.data(), message.size(), "%s",
+                        sluiceLastError());
+      });
+      return failed ? fail(SLUICE_NO_DEVICE, "%s", message.data()) : SLUICE_OK;
+    }
+
+  private:
+    std::once_flag flag;
+    bool failed = false;
+    /// Has no destructor, so that a driver works while the process exits.
+    std::array<char, 512> message{};
+  };
+
+private:
+  SluiceStatus open();
+  SluiceStatus findSymbol(const char *symbol, void *&address) const;
+
+  Vendor vendor;
+  const char *title;
+  void *library = nullptr;
+  Once opening;
+};
+
+} // namespace sluice::runtime
+
+#endif // SLUICE_LIB_RUNTIME_DRIVER_H
