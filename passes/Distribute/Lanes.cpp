@@ -170,8 +170,8 @@ Value Lanes::sharedAt(Int offset) {
                              ValueRange{offset});
 }
 
-Value Lanes::loadShared(Type type, Int offset) {
-  return LLVM::LoadOp::create(b, type, sharedAt(offset));
+Value Lanes::loadShared(Type type, Value address) {
+  return LLVM::LoadOp::create(b, type, address);
 }
 
 SmallVector<Int> Lanes::getElementOffsets(LayoutAttr layout, VectorType tile,
@@ -204,7 +204,7 @@ void Lanes::distributeRead(ReadOp read) {
   Int offset = b.wrap(mapping.lookup(Value(read.getShared())));
   SmallVector<Value> registers;
   for (Int at : getElementOffsets(getLayout(read, tile), tile, offset))
-    registers.push_back(b.createOrFold<arith::BitcastOp>(tile.getElementType(),
-                                                         loadShared(bits, at)));
+    registers.push_back(b.createOrFold<arith::BitcastOp>(
+        tile.getElementType(), loadShared(bits, sharedAt(at))));
   setRegisters(read, registers);
 }

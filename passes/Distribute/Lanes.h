@@ -52,7 +52,7 @@ protected:
   /// The offset of the byte at `row` and `columnBytes` in a tile in shared
   /// memory.
   virtual Int getOffsetInTile(VectorType tile, Int row, Int columnBytes) = 0;
-  virtual Value loadShared(Type type, Int offset);
+  virtual Value loadShared(Type type, Value address);
 
   // Control flow, registers and shared memory: Lanes.cpp.
   /// What this lane holds of `value`, an operand of `user`.
@@ -73,6 +73,9 @@ protected:
 
   // Global memory, straight from and to registers: Transfers.cpp.
   virtual void distributeWrite(vector::TransferWriteOp write);
+  /// How many of the `most` indices from `first` on lie inside a dimension of
+  /// `memory`, as an `i32`.
+  Int countInside(Value memory, unsigned dim, Int first, int64_t most);
 
   KernelBuilder &b;
   const Workgroup &workgroup;

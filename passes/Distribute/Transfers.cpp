@@ -17,6 +17,11 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
+Int Lanes::countInside(Value memory, unsigned dim, Int first, int64_t most) {
+  Int size = b.dim(memory, dim);
+  return (size - first.min(size)).min(most).to(b.getI32Type());
+}
+
 void Lanes::forEachElement(
     VectorTransferOpInterface transfer, int64_t run,
     function_ref<void(Position, ValueRange, Int)> access) {
@@ -25,7 +30,7 @@ void Lanes::forEachElement(
   Value memory = mapping.lookup(transfer.getBase());
 
   // For each of the tile's dimensions that moves through the memref: which
-  // dimension that is, and its size.
+  // dimension that is, and how much of it lies from this lane's origin on.
   SmallVector<Value> first =
       llvm::map_to_vector(transfer.getIndices(),
                           [&](Value index) { return mapping.lookup(index); });
@@ -37,7 +42,9 @@ void Lanes::forEachElement(
       continue;
     unsigned axis = along.getPosition();
     first[axis] = origin[dim].to(b.getIndexType()) + first[axis];
-    axes.emplace_back(dim, axis, b.dim(memory, axis));
+    axes.emplace_back(
+        dim, axis,
+        countInside(memory, axis, b.wrap(first[axis]), layout.getShape()[dim]));
   }
 
   for (Position position : layout.getRegisterPositions()) {
@@ -45,10 +52,10 @@ void Lanes::forEachElement(
       continue;
     SmallVector<Value> indices = first;
     Int inBounds = b.constant(b.getI1Type(), -1);
-    for (auto [dim, axis, size] : axes) {
+    for (auto [dim, axis, inside] : axes) {
       indices[axis] = b.wrap(first[axis]) + position[dim];
       if (!transfer.isDimInBounds(dim))
-        inBounds = (b.wrap(indices[axis]) < size) & inBounds;
+        inBounds = (b.i32(position[dim]) < inside) & inBounds;
     }
     access(position, indices, inBounds);
   }

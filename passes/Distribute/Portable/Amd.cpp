@@ -72,12 +72,14 @@ void Amd::copyFromBuffer(const Piece &piece) {
       /*stride=*/b.constant(b.getI16Type(), 0),
       b.constant(b.getI64Type(), kBufferBytes), b.i32(kBufferFlags));
   Value offset = arith::SelectOp::create(
-      b, piece.inBounds, b.wrap(piece.offset).to(b.getI32Type()),
+      b, piece.inBounds, b.wrap(piece.ownOffset).to(b.getI32Type()),
       b.i32(kBeyondBuffer));
+  // The check of bounds leaves this part out.
+  Value common = b.wrap(piece.commonOffset).to(b.getI32Type());
   Value zero = b.i32(0);
   ROCDL::RawPtrBufferLoadLdsOp::create(
-      b, buffer, piece.warpDestination, b.i32(piece.bytes), offset,
-      /*soffset=*/zero, /*offset=*/zero, /*aux=*/zero, copies,
+      b, buffer, piece.warpDestination, b.i32(piece.bytes), offset, common,
+      /*offset=*/zero, /*aux=*/zero, copies,
       /*noalias_scopes=*/nullptr, /*tbaa=*/nullptr);
 }
 
@@ -102,7 +104,7 @@ void Amd::startCopy(const Piece &piece) {
     return copyFromBuffer(piece);
 
   // A wave that skipped the copy would upset the count that the waits rely on.
-  Value source = advance(b, piece.tile, piece.offset);
+  Value source = getAddress(b, piece);
   source = LLVM::SelectOp::create(b, piece.inBounds, source,
                                   getZeros(source.getType()));
   auto create = [&]<typename OpT>(OpT) {

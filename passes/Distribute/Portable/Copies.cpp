@@ -133,12 +133,6 @@ PortableLanes::Source PortableLanes::getSource(FillOp fill) {
   Value matrix = mapping.lookup(Value(fill.getSource()));
   Int row = b.wrap(mapping.lookup(Value(fill.getRow())));
   Int column = b.wrap(mapping.lookup(Value(fill.getColumn())));
-  auto countInside = [&](unsigned dim, Int start) {
-    Int size = b.dim(matrix, dim);
-    return (size - start.min(size))
-        .min(tile.getDimSize(dim))
-        .to(b.getI32Type());
-  };
 
   Type i64 = b.getI64Type();
   int64_t bytes = getElementBytes(tile);
@@ -149,8 +143,8 @@ PortableLanes::Source PortableLanes::getSource(FillOp fill) {
       b, b.getType<LLVM::LLVMPointerType>(kGlobalSpace), Value(address));
   Value first = advance(b, advance(b, base, row.to(i64) * stride),
                         column.to(i64) * bytes);
-  return {tile, first, stride, countInside(0, row),
-          countInside(1, column) * bytes};
+  return {tile, first, stride, countInside(matrix, 0, row, tile.getDimSize(0)),
+          countInside(matrix, 1, column, tile.getDimSize(1)) * bytes};
 }
 
 Int PortableLanes::getPieceOffset(Int round, int64_t bytes) {
@@ -165,16 +159,28 @@ void PortableLanes::inRound(VectorType tile, Int round, int64_t bytes,
   b.when(getPieceOffset(round, bytes) < getTileBytes(tile), body);
 }
 
-Piece PortableLanes::getPiece(const Source &source, Int destination, Int round,
-                              int64_t bytes) {
-  Int offset = getPieceOffset(round, bytes);
-  Int warpOffset = (warp * workgroup.target.warpSize + round * threads) * bytes;
-  auto [row, byte] = source.locate(offset);
+Piece PortableLanes::getPiece(const Source &source, Int destination,
+                              int64_t round, int64_t bytes) {
+  // Where a round is 2^n whole rows, a lane's later pieces follow from its
+  // first by constants, and need no registers of their own.
+  int64_t roundBytes = threads * bytes;
+  bool isRegular = isSwizzled(source.tile) && llvm::isPowerOf2_64(roundBytes);
+  int64_t down = isRegular ? round * roundBytes / getRowBytes(source.tile) : 0;
+  auto [row, byte] =
+      source.locate(getPieceOffset(b.i32(isRegular ? 0 : round), bytes));
+  if (isRegular)
+    byte = byte ^ getSwizzle(source.tile, down);
+
+  auto inSlot = [&](Int first) {
+    return advance(b, advance(b, sharedAt(destination), first),
+                   b.i32(round * roundBytes));
+  };
   return {.tile = source.first,
-          .offset = source.getDistance(row, byte),
-          .inBounds = source.contains(row, byte),
-          .destination = sharedAt(destination + offset),
-          .warpDestination = sharedAt(destination + warpOffset),
+          .commonOffset = source.stride * down,
+          .ownOffset = source.getDistance(row, byte),
+          .inBounds = source.contains(row + down, byte),
+          .destination = inSlot(getPieceOffset(b.i32(0), bytes)),
+          .warpDestination = inSlot(warp * (workgroup.target.warpSize * bytes)),
           .bytes = bytes};
 }
 
@@ -252,7 +258,7 @@ void PortableLanes::copy(FillOp fill, Int destination) {
   case CopyPlan::Route::Direct:
     for (int64_t i = 0; i < rounds; ++i)
       inRound(source.tile, b.i32(i), bytes, [&] {
-        vendor->startCopy(getPiece(source, destination, b.i32(i), bytes));
+        vendor->startCopy(getPiece(source, destination, i, bytes));
       });
     return vendor->endTile();
   case CopyPlan::Route::Stashed: {

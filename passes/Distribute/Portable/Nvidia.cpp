@@ -25,9 +25,8 @@ public:
                                    : NVVM::LoadCacheModifierKind::CA;
     Value bytesRead = arith::SelectOp::create(b, piece.inBounds,
                                               b.i32(piece.bytes), b.i32(0));
-    NVVM::CpAsyncOp::create(b, piece.destination,
-                            advance(b, piece.tile, piece.offset), piece.bytes,
-                            cache, bytesRead);
+    NVVM::CpAsyncOp::create(b, piece.destination, getAddress(b, piece),
+                            piece.bytes, cache, bytesRead);
   }
   void endTile() override { NVVM::CpAsyncCommitGroupOp::create(b); }
   int64_t countCopies(int64_t) const override { return 1; }

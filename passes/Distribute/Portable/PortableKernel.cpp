@@ -48,7 +48,8 @@ private:
 
   void buildBody(const Workgroup &workgroup, Int warp,
                  const IRMapping &arguments) override {
-    PortableLanes(b, workgroup, warp, arguments, queues)
+    // The remainder tells LLVM which bits of the number can be set.
+    PortableLanes(b, workgroup, warp % warps, arguments, queues)
         .distribute(*kernel.getBody());
   }
 

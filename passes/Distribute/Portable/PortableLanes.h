@@ -40,7 +40,7 @@ private:
   void distributeWait(WaitOp wait) override;
   void distributeRelease(ReleaseOp) override {}
   Int getOffsetInTile(VectorType tile, Int row, Int columnBytes) override;
-  Value loadShared(Type type, Int offset) override;
+  Value loadShared(Type type, Value address) override;
   /// The offset of the slot that `producer` appends to, once that is free.
   Int acquire(Operation *producer, Value queue);
   /// The value of a counter of slots, which then moves on.
@@ -66,7 +66,7 @@ private:
   std::optional<int64_t> countCopies(Value queue) const;
   void copy(FillOp fill, Int destination);
   Source getSource(FillOp fill);
-  Piece getPiece(const Source &source, Int destination, Int round,
+  Piece getPiece(const Source &source, Int destination, int64_t round,
                  int64_t bytes);
   Value loadPiece(const Source &source, Int round, const CopyPlan &plan);
   /// Runs `body` for the lanes that have a piece in this round.

@@ -45,7 +45,7 @@ private:
   using Share = SmallVector<Value>;
 
   Int locateLane(MmaOp mma, ArrayRef<Digit> bits);
-  Int getOffset(int64_t row, int64_t columnBytes);
+  Value getAddress(int64_t row, int64_t columnBytes);
   void loadMatrices(int64_t firstRow, MutableArrayRef<Share> shares);
   void loadRuns(int64_t firstRow, MutableArrayRef<Share> shares);
 
@@ -114,9 +114,11 @@ Int PortableLanes::OperandReader::locateLane(MmaOp mma, ArrayRef<Digit> bits) {
 
 /// Swizzling the constant part by itself leaves a few offsets for each lane to
 /// keep, and the rest as immediates.
-Int PortableLanes::OperandReader::getOffset(int64_t row, int64_t columnBytes) {
-  return (b.wrap(laneOffset) ^ (columnBytes ^ getSwizzle(tile, row))) +
-         tileOffset + row * getRowBytes(tile);
+Value PortableLanes::OperandReader::getAddress(int64_t row,
+                                               int64_t columnBytes) {
+  Int own = b.wrap(laneOffset) ^ (columnBytes ^ getSwizzle(tile, row));
+  return advance(b, advance(b, lanes.sharedAt(tileOffset), own),
+                 b.i32(row * getRowBytes(tile)));
 }
 
 /// A lane gets one word of each 16 bytes of its rows.
@@ -124,12 +126,12 @@ void PortableLanes::OperandReader::loadMatrices(int64_t firstRow,
                                                 MutableArrayRef<Share> shares) {
   int64_t height = std::ssize(shares);
   int64_t count = std::min(kLoadedMatrices, height * shareWords);
-  Int offset = getOffset(firstRow, std::ssize(shares[0]) * kWidestAccess);
+  Value address = getAddress(firstRow, std::ssize(shares[0]) * kWidestAccess);
   Value matrices = NVVM::LdMatrixOp::create(
       b,
       LLVM::LLVMStructType::getLiteral(
           b.getContext(), SmallVector<Type>(count, b.getI32Type())),
-      lanes.sharedAt(offset), count, NVVM::MMALayout::row,
+      address, count, NVVM::MMALayout::row,
       b.getAttr<NVVM::LdStMatrixShapeAttr>(kLoadedRows, kLoadedRows),
       NVVM::LdStMatrixEltType::B16);
   for (int64_t i = 0; i < count; ++i)
@@ -142,10 +144,10 @@ void PortableLanes::OperandReader::loadRuns(int64_t firstRow,
   auto type = VectorType::get(
       std::min(shareWords, kWidestAccess / kBytesInWord), b.getI32Type());
   for (auto [row, share] : llvm::zip_equal(rows, shares)) {
-    Int offset = getOffset(firstRow + spread[row][dim],
-                           std::ssize(share) * kBytesInWord);
+    Value address = getAddress(firstRow + spread[row][dim],
+                               std::ssize(share) * kBytesInWord);
     llvm::append_range(
-        share, vector::ToElementsOp::create(b, lanes.loadShared(type, offset))
+        share, vector::ToElementsOp::create(b, lanes.loadShared(type, address))
                    .getResults());
   }
 }

@@ -68,8 +68,8 @@ Int PortableLanes::getOffsetInTile(VectorType tile, Int row, Int columnBytes) {
   return row * getRowBytes(tile) + columnBytes;
 }
 
-Value PortableLanes::loadShared(Type type, Int offset) {
-  Value loaded = Lanes::loadShared(type, offset);
+Value PortableLanes::loadShared(Type type, Value address) {
+  Value loaded = Lanes::loadShared(type, address);
   vendor->markArrived(loaded.getDefiningOp<LLVM::LoadOp>());
   return loaded;
 }

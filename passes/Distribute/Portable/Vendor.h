@@ -18,8 +18,9 @@ namespace mlir::sluice::tile {
 struct Piece {
   /// The tile's first element in global memory, the same for all lanes.
   Value tile;
-  /// The piece's distance from there in bytes, as an `i64`.
-  Value offset;
+  /// The piece's distance from there in bytes, as two `i64`s: a part that all
+  /// lanes share, and this lane's own.
+  Value commonOffset, ownOffset;
   Value inBounds;
   /// Where in shared memory this lane's piece goes, and its warp's first
   /// lane's. The pieces of a warp lie end to end.
@@ -71,6 +72,11 @@ std::unique_ptr<Vendor> createAmd(KernelBuilder &b, const Target &target);
 inline Value advance(KernelBuilder &b, Value pointer, Value bytes) {
   return LLVM::GEPOp::create(b, pointer.getType(), b.getI8Type(), pointer,
                              ValueRange{bytes});
+}
+
+inline Value getAddress(KernelBuilder &b, const Piece &piece) {
+  return advance(b, advance(b, piece.tile, piece.ownOffset),
+                 piece.commonOffset);
 }
 
 } // namespace mlir::sluice::tile
