@@ -69,7 +69,11 @@ Int Int::to(Type type) const {
 Int KernelBuilder::constant(Type type, int64_t number) {
   if (type.isIndex())
     return wrap(arith::ConstantIndexOp::create(*this, number));
-  return wrap(createScalarOrSplatConstant(*this, getLoc(), type, number));
+  // The overload for `int64_t` keeps a negative number's bits above the type's
+  // width, and LLVM then reasons wrongly about the constant.
+  APInt bits(getElementTypeOrSelf(type).getIntOrFloatBitWidth(), number,
+             /*isSigned=*/true, /*implicitTrunc=*/true);
+  return wrap(createScalarOrSplatConstant(*this, getLoc(), type, bits));
 }
 
 Value KernelBuilder::real(Type type, double number) {
