@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 
 set(programs sluice-compile sluice-opt sluice-run)
-set(libraries Sluice SluiceRuntime)
+set(libraries Sluice SluiceRuntime SluiceSimulator)
 set_target_properties(${programs} ${libraries} PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")
 target_include_directories(Sluice INTERFACE $<INSTALL_INTERFACE:include>)

@@ -61,7 +61,8 @@ static LogicalResult checkKind(ModuleOp module, OutputKind kind,
                                const Target &target) {
   bool isAmd = kind == OutputKind::Amdgcn || kind == OutputKind::Hsaco;
   if (kind == OutputKind::Library ||
-      target.kind == (isAmd ? Target::Kind::Amd : Target::Kind::Nvidia))
+      (!target.isSimulated &&
+       target.kind == (isAmd ? Target::Kind::Amd : Target::Kind::Nvidia)))
     return success();
   return emitPlainError(module)
          << (isAmd ? "AMDGCN and code objects are for AMD GPUs"

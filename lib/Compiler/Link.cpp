@@ -40,8 +40,10 @@ static FailureOr<std::string> compileObject(ModuleOp module,
   BackendOptions options{llvm::sys::getProcessTriple(), "generic", "",
                          llvm::CodeGenFileType::ObjectFile};
   // The host code of a GPU library only launches, and should run anywhere.
+  // Simulated kernels take longer to optimise than to run.
   if (target.isGpu()) {
-    options.level = llvm::CodeGenOptLevel::Less;
+    options.level = target.isSimulated ? llvm::CodeGenOptLevel::None
+                                       : llvm::CodeGenOptLevel::Less;
     return generateCode(module, options);
   }
   options.features = ::sluice::runtime::sluiceCpuFeatures();
@@ -68,9 +70,11 @@ static FailureOr<std::string> findLoadedLibrary(Location loc,
   return path.str().str();
 }
 
-static FailureOr<SmallVector<std::string>> getLinkerArguments(Location loc) {
-  FailureOr<std::string> runtime = findLoadedLibrary(
-      loc, "libSluiceRuntime.so." + std::to_string(SLUICE_ABI_VERSION));
+static FailureOr<SmallVector<std::string>>
+getLinkerArguments(Location loc, const Target &target) {
+  std::string suffix = ".so." + std::to_string(SLUICE_ABI_VERSION);
+  FailureOr<std::string> runtime =
+      findLoadedLibrary(loc, "libSluiceRuntime" + suffix);
   if (failed(runtime))
     return failure();
   // Look for the runtime beside the library first, and then where it is now.
@@ -81,6 +85,8 @@ static FailureOr<SmallVector<std::string>> getLinkerArguments(Location loc) {
   StringRef folder = llvm::sys::path::parent_path(*runtime);
   if (folder.find_first_of(":$") == StringRef::npos)
     arguments.append({"-rpath", folder.str()});
+  if (target.isSimulated)
+    arguments.push_back((folder + "/libSluiceSimulator" + suffix).str());
   for (const char *soname : {LIBM_SO, LIBGCC_S_SO, LIBC_SO}) {
     FailureOr<std::string> path = findLoadedLibrary(loc, soname);
     if (failed(path))
@@ -106,7 +112,8 @@ FailureOr<std::string> mlir::sluice::linkLibrary(ModuleOp module,
   FailureOr<std::string> linker = findLinker(loc);
   if (failed(linker))
     return failure();
-  FailureOr<SmallVector<std::string>> arguments = getLinkerArguments(loc);
+  FailureOr<SmallVector<std::string>> arguments =
+      getLinkerArguments(loc, target);
   if (failed(arguments))
     return failure();
   FailureOr<std::string> object = compileObject(module, target);

@@ -105,7 +105,8 @@ static void addLowerStage(OpPassManager &pm, const Target &target) {
   pm.addPass(createLowerAffinePass());
   if (target.isGpu()) {
     pm.addPass(createLowerKernelsPass({name}));
-    pm.addPass(createCompileKernelsPass({name}));
+    pm.addPass(target.isSimulated ? createSimulateKernelsPass({name})
+                                  : createCompileKernelsPass({name}));
   } else {
     pm.addPass(createLowerParallelPass());
   }

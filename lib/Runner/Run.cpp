@@ -114,6 +114,10 @@ Error Runner::readInputs() {
 }
 
 Error Runner::chooseTarget(StringRef name) {
+  if (options.benchmark && name.starts_with("sim:"))
+    return makeError("--benchmark cannot time {0}: the simulator's speed says "
+                     "nothing of the chip's",
+                     name);
   if (Error error = findMachine(name).moveInto(machine))
     return error;
   llvm::errs() << "sluice-run: running on " << machine.target

@@ -25,3 +25,5 @@ target_include_directories(SluiceRuntime PUBLIC
 target_link_libraries(SluiceRuntime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The pool's threads outlive any one library, so the runtime stays loaded.
 target_link_options(SluiceRuntime PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
+
+add_subdirectory(Simulator)

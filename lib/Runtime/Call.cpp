@@ -13,7 +13,7 @@
 
 using namespace sluice::runtime;
 
-static thread_local std::array<char, 1024> lastError;
+static thread_local std::array<char, 4096> lastError;
 static thread_local Call *currentCall;
 
 [[gnu::visibility("default")]] const char *sluiceLastError() {

@@ -11,6 +11,7 @@
 #include "Runtime/Program.h"
 
 #include <atomic>
+#include <span>
 #include <string>
 
 /// Returns a status that is not SLUICE_OK to the caller.
@@ -22,9 +23,20 @@
 
 namespace sluice::runtime {
 
+// The simulator, a library of its own, takes part in calls.
+#pragma GCC visibility push(default)
+
 /// Sets what sluiceLastError() gives on this thread, and returns `status`.
 [[gnu::format(printf, 2, 3)]] SluiceStatus fail(SluiceStatus status,
                                                 const char *format, ...);
+
+/// A range of memory that a call touches.
+struct Buffer {
+  const char *name;
+  uintptr_t begin;
+  size_t bytes;
+  bool isWritten;
+};
 
 /// One call of a compiled function, shared by the threads that work on it.
 class Call {
@@ -51,11 +63,15 @@ public:
 
   void *stream = nullptr;
   LoadedProgram *device = nullptr;
+  /// The tensors, the workspace and the host's copy of the constants.
+  std::span<const Buffer> buffers;
 
 private:
   std::atomic<SluiceStatus> status = SLUICE_OK;
   std::string message;
 };
+
+#pragma GCC visibility pop
 
 /// Fails if this CPU lacks one of `features`.
 SluiceStatus checkCpuFeatures(const char *features);

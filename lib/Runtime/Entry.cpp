@@ -23,18 +23,6 @@ struct TypeInfo {
   const char *name;
   int64_t bytes;
 };
-
-/// A range of memory that a call touches.
-struct Buffer {
-  const char *name;
-  uintptr_t begin;
-  size_t bytes;
-
-  bool overlaps(const Buffer &other) const {
-    return bytes != 0 && other.bytes != 0 &&
-           (begin - other.begin < other.bytes || other.begin - begin < bytes);
-  }
-};
 } // namespace
 
 static TypeInfo describe(SluiceType type) {
@@ -57,11 +45,12 @@ static TypeInfo describe(SluiceType type) {
   return kTypes[type > 0 && type < std::ssize(kTypes) ? type : 0];
 }
 
-static Buffer getBuffer(const char *name, const SluiceTensor &tensor) {
+static Buffer getBuffer(const char *name, const SluiceTensor &tensor,
+                        bool isWritten) {
   size_t bytes = describe(tensor.type).bytes;
   for (int64_t size : std::span(tensor.shape, tensor.rank))
     bytes *= size;
-  return {name, reinterpret_cast<uintptr_t>(tensor.data), bytes};
+  return {name, reinterpret_cast<uintptr_t>(tensor.data), bytes, isWritten};
 }
 
 /// Checks all of `tensor` but its data against a parameter or another tensor.
@@ -106,27 +95,31 @@ static SluiceStatus checkAddress(const Buffer &buffer, uintptr_t alignment) {
   return SLUICE_OK;
 }
 
-/// `buffers` starts with the `numRead` that are only read.
-static SluiceStatus checkOverlap(std::span<const Buffer> buffers,
-                                 size_t numRead) {
-  for (size_t i = numRead; i < buffers.size(); ++i)
-    for (const Buffer &other : buffers.first(i))
-      if (buffers[i].overlaps(other))
+static bool overlap(const Buffer &a, const Buffer &b) {
+  return a.bytes != 0 && b.bytes != 0 &&
+         (a.begin - b.begin < b.bytes || b.begin - a.begin < a.bytes);
+}
+
+/// `buffers` starts with those that are only read.
+static SluiceStatus checkOverlap(std::span<const Buffer> buffers) {
+  for (size_t i = 0; i < buffers.size(); ++i)
+    for (const Buffer &other : buffers.first(buffers[i].isWritten ? i : 0))
+      if (overlap(buffers[i], other))
         return fail(SLUICE_INVALID_ARGUMENT,
                     "'%s' is written, and overlaps '%s'", buffers[i].name,
                     other.name);
   return SLUICE_OK;
 }
 
+/// Adds the caller's buffers to the `count` that `buffers` has.
 static SluiceStatus checkBuffers(const SluiceFunction &function,
                                  const SluiceTensor *arguments,
                                  const SluiceTensor *results,
-                                 const Buffer &workspace) {
-  size_t capacity = function.numArguments + function.numResults + 1;
-  auto *buffers = static_cast<Buffer *>(alloca(capacity * sizeof(Buffer)));
-  size_t count = 0;
+                                 const Buffer &workspace, Buffer *buffers,
+                                 size_t &count) {
   for (int32_t i = 0; i < function.numArguments; ++i) {
-    Buffer buffer = getBuffer(function.arguments[i].name, arguments[i]);
+    Buffer buffer = getBuffer(function.arguments[i].name, arguments[i],
+                              /*isWritten=*/false);
     // Scalars are read before anything is written.
     bool isScalar = function.arguments[i].flags & SLUICE_PARAMETER_ON_HOST;
     SLUICE_TRY(checkAddress(buffer, isScalar ? buffer.bytes : kAlignment));
@@ -135,11 +128,12 @@ static SluiceStatus checkBuffers(const SluiceFunction &function,
   }
   size_t numRead = count;
   for (int32_t i = 0; i < function.numResults; ++i)
-    buffers[count++] = getBuffer(function.results[i].name, results[i]);
+    buffers[count++] =
+        getBuffer(function.results[i].name, results[i], /*isWritten=*/true);
   buffers[count++] = workspace;
   for (size_t i = numRead; i < count; ++i)
     SLUICE_TRY(checkAddress(buffers[i], kAlignment));
-  return checkOverlap({buffers, count}, numRead);
+  return checkOverlap({buffers, count});
 }
 
 static SluiceStatus computeShapes(const Program &program, int64_t index,
@@ -192,11 +186,21 @@ static SluiceStatus run(Program &program, int64_t index,
     return fail(SLUICE_INVALID_ARGUMENT,
                 "the workspace must have %zu bytes, but has %zu", neededBytes,
                 workspaceBytes);
-  SLUICE_TRY(checkBuffers(
-      function, arguments, results,
-      {"workspace", reinterpret_cast<uintptr_t>(workspace), neededBytes}));
 
-  if (std::string_view(program.library->target) != "cpu")
+  auto *buffers = static_cast<Buffer *>(alloca(
+      (function.numArguments + function.numResults + 2) * sizeof(Buffer)));
+  size_t count = 0;
+  buffers[count++] = {
+      "constants", reinterpret_cast<uintptr_t>(program.constants),
+      static_cast<size_t>(program.constantBytes), /*isWritten=*/false};
+  SLUICE_TRY(checkBuffers(function, arguments, results,
+                          {"workspace", reinterpret_cast<uintptr_t>(workspace),
+                           neededBytes, /*isWritten=*/true},
+                          buffers, count));
+  Call::current().buffers = {buffers, count};
+
+  std::string_view target = program.library->target;
+  if (target != "cpu" && !target.starts_with("sim:"))
     SLUICE_TRY(loadOnDevice(program, Call::current().device));
   program.code[index].run(arguments, results, workspace, neededBytes);
   return SLUICE_OK;

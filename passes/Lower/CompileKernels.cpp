@@ -8,10 +8,12 @@
 #include "Lower/Backend.h"
 #include "Lower/Conversion.h"
 #include "Lower/Vendors.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Pass/PassManager.h"
 #include "sluice/Passes/Lower.h"
 
 namespace mlir::sluice {
@@ -82,9 +84,14 @@ struct CompileKernelsPass
     const Target *chip = lookupGpu(target, module);
     if (!chip)
       return signalPassFailure();
+    // LLVM has no intrinsic for some NVVM ops, which become inline PTX.
+    OpPassManager inlinePtx(gpu::GPUModuleOp::getOperationName());
+    if (chip->kind == Target::Kind::Nvidia)
+      inlinePtx.addPass(createConvertNVVMToLLVMPass());
     for (auto kernels :
          llvm::make_early_inc_range(module.getOps<gpu::GPUModuleOp>()))
-      if (failed(compile(kernels, *chip)))
+      if (failed(runPipeline(inlinePtx, kernels)) ||
+          failed(compile(kernels, *chip)))
         return signalPassFailure();
   }
 };

@@ -84,7 +84,7 @@ FailureOr<LLVM::GlobalOp> mlir::sluice::lowerConstants(HostBuilder &b,
   for (auto [use, offset] : uses) {
     b.moveBefore(use);
     Value base =
-        target.isGpu()
+        target.isGpu() && !target.isSimulated
             ? b.callRuntime("sluiceDeviceConstants", {}, b.getPointerType())
             : LLVM::AddressOfOp::create(b, constants).getResult();
     use.replaceAllUsesWith(

@@ -11,6 +11,7 @@
 #include "Lower/Exports.h"
 #include "Lower/HostBuilder.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "sluice/Target/Target.h"
 
 namespace mlir::sluice {
@@ -26,6 +27,11 @@ struct EmbeddedKernels {
 /// Embeds the module's `gpu.binary`, and turns launches and the ops that
 /// prepare them into calls of the runtime.
 FailureOr<EmbeddedKernels> lowerLaunches(HostBuilder &b, const Target &target);
+
+/// Turns a launch into a call of `launcher`, which takes `kernel` and then what
+/// sluiceLaunch does.
+LogicalResult lowerLaunch(gpu::LaunchFuncOp launch, HostBuilder &b,
+                          StringRef launcher, Value kernel);
 
 /// Gathers the `memref.global`s in one global, and points their users to it or
 /// to its copy on the device.

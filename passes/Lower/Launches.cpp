@@ -85,8 +85,9 @@ static FailureOr<SmallVector<Value>> spillParameters(gpu::LaunchFuncOp launch,
   return addresses;
 }
 
-static LogicalResult lower(gpu::LaunchFuncOp launch, HostBuilder &b,
-                           int64_t kernel) {
+LogicalResult mlir::sluice::lowerLaunch(gpu::LaunchFuncOp launch,
+                                        HostBuilder &b, StringRef launcher,
+                                        Value kernel) {
   if (launch.getAsyncToken() || launch.getAsyncObject() ||
       !launch.getAsyncDependencies().empty())
     return emitError(launch.getLoc(), "a launch cannot have a token or a "
@@ -99,19 +100,20 @@ static LogicalResult lower(gpu::LaunchFuncOp launch, HostBuilder &b,
   if (failed(parameters))
     return failure();
 
-  SmallVector<Value> arguments = {b.i64(kernel)};
+  SmallVector<Value> arguments = {kernel};
   for (gpu::KernelDim3 size :
        {launch.getGridSizeOperandValues(), launch.getBlockSizeOperandValues()})
     arguments.append({toI64(b, size.x), toI64(b, size.y), toI64(b, size.z)});
   Value sharedBytes = launch.getDynamicSharedMemorySize();
   arguments.push_back(sharedBytes ? toI64(b, sharedBytes) : b.i64(0));
   arguments.push_back(b.spill(b.aggregate(*parameters)));
-  b.callRuntimeOrReturn("sluiceLaunch", arguments);
+  b.callRuntimeOrReturn(launcher, arguments);
   launch.erase();
   return success();
 }
 
-static LogicalResult lower(tile::TensorMapOp op, HostBuilder &b) {
+static LogicalResult lower(tile::TensorMapOp op, HostBuilder &b,
+                           const Target &target) {
   MemRefType type = op.getMatrix().getType();
   ArrayRef<int64_t> box = op.getBox();
   int64_t bits =
@@ -127,17 +129,20 @@ static LogicalResult lower(tile::TensorMapOp op, HostBuilder &b) {
   MemRefDescriptor matrix(b.toLLVM(op.getMatrix()));
   Value map = LLVM::AllocaOp::create(b, b.getPointerType(), b.getI8Type(),
                                      b.i64(kTensorMapBytes), kTensorMapBytes);
-  b.callRuntimeOrReturn("sluiceEncodeTensorMap",
-                        {map, matrix.alignedPtr(b, loc), b.i64(bits / 8),
-                         matrix.size(b, loc, 0), matrix.size(b, loc, 1),
-                         b.i64(box[0]), b.i64(box[1])});
+  b.callRuntimeOrReturn(
+      target.isSimulated ? "sluiceSimEncodeTensorMap" : "sluiceEncodeTensorMap",
+      {map, matrix.alignedPtr(b, loc), b.i64(bits / 8), matrix.size(b, loc, 0),
+       matrix.size(b, loc, 1), b.i64(box[0]), b.i64(box[1])});
   op.replaceAllUsesWith(map);
   op.erase();
   return success();
 }
 
-static LogicalResult lower(tile::ProcessorCountOp op, HostBuilder &b) {
-  Value count = b.callRuntime("sluiceProcessorCount", {}, b.getI64Type());
+static LogicalResult lower(tile::ProcessorCountOp op, HostBuilder &b,
+                           const Target &target) {
+  Value count = b.callRuntime(target.isSimulated ? "sluiceSimProcessorCount"
+                                                 : "sluiceProcessorCount",
+                              {}, b.getI64Type());
   op.replaceAllUsesWith(b.fromLLVM(count, op.getType()));
   op.erase();
   return success();
@@ -161,10 +166,10 @@ FailureOr<EmbeddedKernels> mlir::sluice::lowerLaunches(HostBuilder &b,
               places.try_emplace(launch.getKernelName(), places.size());
           if (isNew)
             kernels.names.push_back(place->first);
-          return lower(launch, b, place->second);
+          return lowerLaunch(launch, b, "sluiceLaunch", b.i64(place->second));
         })
         .Case<tile::TensorMapOp, tile::ProcessorCountOp>(
-            [&](auto known) { return lower(known, b); })
+            [&](auto known) { return lower(known, b, target); })
         .Default([](Operation *) { return success(); });
   });
   if (walk.wasInterrupted())

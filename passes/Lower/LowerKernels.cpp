@@ -9,7 +9,6 @@
 #include "Lower/Exports.h"
 #include "Lower/Vendors.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
-#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -160,22 +159,13 @@ struct LowerKernelsPass : sluice::impl::LowerKernelsPassBase<LowerKernelsPass> {
   }
 
 private:
-  LogicalResult convertForNvidia(gpu::GPUModuleOp kernels) {
-    if (failed(convertToNVVM(kernels)))
-      return failure();
-    // Ops that become inline PTX need operands of LLVM's types, so come last.
-    OpPassManager inlinePtx(gpu::GPUModuleOp::getOperationName());
-    inlinePtx.addPass(createConvertNVVMToLLVMPass());
-    return runPipeline(inlinePtx, kernels);
-  }
-
   LogicalResult convert(gpu::GPUModuleOp kernels, const Target &chip) {
     std::string where = "a GPU kernel for " + chip.chip.str();
     OpPassManager preparation = getPreparation(usesNvgpu(kernels));
     if (failed(checkLowered(kernels, where, isSelfContained)) ||
         failed(runPipeline(preparation, kernels)) ||
         failed(chip.kind == Target::Kind::Amd ? convertToROCDL(kernels, chip)
-                                              : convertForNvidia(kernels)))
+                                              : convertToNVVM(kernels)))
       return failure();
     kernels->setAttr(kChipAttr, StringAttr::get(&getContext(), chip.chip));
     return checkLowered(kernels, where, [](Operation *op) {

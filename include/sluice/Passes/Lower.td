@@ -75,6 +75,20 @@ def CompileKernelsPass : Pass<"sluice-compile-kernels", "::mlir::ModuleOp"> {
   let options = [LowerTargetOption];
 }
 
+def SimulateKernelsPass : Pass<"sluice-simulate-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turns lowered kernels into host code that calls the simulator";
+  let description = [{
+    Takes the place of `--sluice-compile-kernels` for a target `sim:CHIP`. Each
+    instruction of the chip becomes a call of its model, each memory access is
+    checked, and each launch runs the kernel's lanes on the calling thread. An
+    op that the chip lacks, or that has no model, is an error.
+  }];
+  let options = [LowerTargetOption];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect",
+  ];
+}
+
 def LowerHostPass : Pass<"sluice-lower-host", "::mlir::ModuleOp"> {
   let summary = "Converts host code to the LLVM dialect, with C entry points";
   let description = [{

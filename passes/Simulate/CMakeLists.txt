@@ -1,0 +1,9 @@
+sluice_add_component(SluiceSimulate
+  CallBuilder.cpp
+  ControlFlow.cpp
+  HostTypes.cpp
+  Memory.cpp
+  Nvidia.cpp
+  SimulateKernels.cpp
+)
+target_include_directories(SluiceSimulate PRIVATE ${PROJECT_SOURCE_DIR}/lib)

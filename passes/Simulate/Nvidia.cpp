@@ -1,0 +1,400 @@
+//===- Nvidia.cpp - NVVM ops as calls of their models ---------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// lib/Runtime/Simulator/Nvidia defines the functions that are named here.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Simulator/Nvidia/Nvidia.h"
+#include "Simulate/Models.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::NVVM;
+using namespace mlir::sluice;
+using simulator::Format;
+using simulator::Place;
+
+/// For the element types of both `mma.sync` and `wgmma`.
+template <typename ElementKind>
+static std::optional<Format> getMatrixFormat(ElementKind kind) {
+  switch (kind) {
+  case ElementKind::f16:
+    return Format::F16;
+  case ElementKind::bf16:
+    return Format::BF16;
+  case ElementKind::e4m3:
+    return Format::E4M3;
+  case ElementKind::e5m2:
+    return Format::E5M2;
+  case ElementKind::s8:
+    return Format::S8;
+  case ElementKind::u8:
+    return Format::U8;
+  default:
+    return std::nullopt;
+  }
+}
+
+static std::optional<Format> getMatrixFormat(std::optional<MMATypes> kind) {
+  // Only `f16` has a type of its own in the operands.
+  return kind ? getMatrixFormat(*kind) : Format::F16;
+}
+
+static std::optional<Format> getFp8Format(Type type) {
+  if (isa<Float8E4M3FNType>(type))
+    return Format::E4M3;
+  return isa<Float8E5M2Type>(type) ? std::optional(Format::E5M2) : std::nullopt;
+}
+
+/// `nvvm.mma.sync` has no FP8 types, so kernels call LLVM's intrinsics.
+static std::optional<std::pair<Format, Format>>
+getFp8MmaFormats(Operation *op) {
+  auto call = dyn_cast<LLVM::CallIntrinsicOp>(op);
+  auto spell = [](Format type) {
+    return type == Format::E4M3 ? "e4m3" : "e5m2";
+  };
+  for (Format lhs : {Format::E4M3, Format::E5M2})
+    for (Format rhs : {Format::E4M3, Format::E5M2})
+      if (call &&
+          call.getIntrin() ==
+              llvm::formatv("llvm.nvvm.mma.m16n8k32.row.col.f32.{0}.{1}.f32",
+                            spell(lhs), spell(rhs))
+                  .str())
+        return std::pair(lhs, rhs);
+  return std::nullopt;
+}
+
+/// By the "Target ISA Notes" of the PTX ISA, for chips from sm_80 on.
+static bool isOnChip(Operation *op, StringRef chip) {
+  int version = 0;
+  chip.drop_front(strlen("sm_")).consumeInteger(10, version);
+  if (isa<WgmmaFenceAlignedOp, WgmmaGroupSyncAlignedOp, WgmmaMmaAsyncOp,
+          WgmmaWaitGroupSyncOp>(op))
+    return chip == "sm_90a";
+  if (isa<SetMaxRegisterOp>(op))
+    return chip.ends_with("a");
+  if (isa<CpAsyncBulkCommitGroupOp, CpAsyncBulkTensorGlobalToSharedClusterOp,
+          CpAsyncBulkTensorSharedCTAToGlobalOp, CpAsyncBulkWaitGroupOp,
+          ElectSyncOp, FenceMbarrierInitOp, FenceProxyOp,
+          MBarrierArriveExpectTxOp, MBarrierTryWaitParityOp, StMatrixOp>(op))
+    return version >= 90;
+  if (auto arrive = dyn_cast<MBarrierArriveOp>(op))
+    return !arrive.getCount() || version >= 90;
+  if (auto prefetch = dyn_cast<PrefetchOp>(op))
+    return !prefetch.getTensormap() || version >= 90;
+  if (isa<ConvertF32x2ToF8x2Op, ConvertF8x2ToF16x2Op>(op) ||
+      getFp8MmaFormats(op))
+    return version >= 89;
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Warps and conversions
+//===----------------------------------------------------------------------===//
+
+static LogicalResult model(ShflOp op, CallBuilder &b) {
+  using Mode = simulator::nvidia::ShuffleMode;
+  Mode mode = op.getKind() == ShflKind::up     ? Mode::Up
+              : op.getKind() == ShflKind::down ? Mode::Down
+              : op.getKind() == ShflKind::bfly ? Mode::Butterfly
+                                               : Mode::Index;
+  Value both = b.call("sluiceSimShuffle",
+                      {b.code(mode), op.getThreadMask(),
+                       LLVM::BitcastOp::create(b, b.getI32Type(), op.getVal()),
+                       op.getOffset(), op.getMaskAndClamp()},
+                      b.getI64Type());
+  Value value =
+      LLVM::BitcastOp::create(b, op.getVal().getType(), b.resize(both, 32));
+  if (!op.getReturnValueAndIsValid())
+    return b.replace(value);
+  Value isValid = b.resize(LLVM::LShrOp::create(b, both, b.i64(32)), 1);
+  return b.replace(b.aggregate({value, isValid}));
+}
+
+static LogicalResult model(ElectSyncOp op, CallBuilder &b) {
+  Value members = op.getMembermask();
+  return b.replace(b.resize(
+      b.call("sluiceSimElect", members ? members : b.i32(-1), b.getI32Type()),
+      1));
+}
+
+static LogicalResult model(ConvertF8x2ToF16x2Op op, CallBuilder &b) {
+  std::optional<Format> format = getFp8Format(op.getSrcType());
+  if (!format || op.getRelu())
+    return b.refuseAsUnmodelled();
+  Type half = b.getF16Type();
+  return b.replace(b.mapElements(op.getSrc(), half, [&](Value bits) -> Value {
+    return LLVM::BitcastOp::create(
+        b, half, b.encode(b.decode(bits, *format), Format::F16));
+  }));
+}
+
+static LogicalResult model(ConvertF32x2ToF8x2Op op, CallBuilder &b) {
+  // The verifier has seen that these types round to nearest and saturate.
+  std::optional<Format> format = getFp8Format(op.getDstTy());
+  if (!format || op.getRelu())
+    return b.refuseAsUnmodelled();
+  auto convert = [&](Value value) {
+    return b.encode(LLVM::FPExtOp::create(b, b.getF64Type(), value), *format,
+                    /*saturates=*/true);
+  };
+  return b.replace(b.unpack(b.pack({convert(op.getB()), convert(op.getA())}),
+                            op.getDst().getType()));
+}
+
+//===----------------------------------------------------------------------===//
+// Matrices
+//===----------------------------------------------------------------------===//
+
+template <typename MoveOp>
+static bool movesPlainMatrices(MoveOp op) {
+  return op.getLayout() == MMALayout::row && op.getShape().getM() == 8 &&
+         op.getShape().getN() == 8 && op.getEltType() == LdStMatrixEltType::B16;
+}
+
+static LogicalResult model(LdMatrixOp op, CallBuilder &b) {
+  if (!movesPlainMatrices(op))
+    return b.refuseAsUnmodelled();
+  Value registers = b.reserve(op.getType());
+  b.call("sluiceSimMoveMatrices",
+         {op.getPtr(), registers, b.i32(op.getNum()), b.code(simulator::Read)});
+  return b.replace(b.unpack(registers, op.getType()));
+}
+
+static LogicalResult model(StMatrixOp op, CallBuilder &b) {
+  if (!movesPlainMatrices(op))
+    return b.refuseAsUnmodelled();
+  return b.replaceWithCall("sluiceSimMoveMatrices",
+                           {op.getPtr(), b.pack(op.getSources()),
+                            b.i32(op.getSources().size()),
+                            b.code(simulator::Write)});
+}
+
+static bool isWord(Type type) { return getAccessBytes(type) == 4; }
+
+static LogicalResult modelMma(Operation *op, Format lhs, Format rhs,
+                              CallBuilder &b) {
+  Value fragments = b.pack(op->getOperands());
+  b.call("sluiceSimMma", {fragments, b.code(lhs), b.code(rhs)});
+  // The result takes the place of the sums, after six registers.
+  return b.replace(
+      b.unpack(fragments, op->getResult(0).getType(), /*bytes=*/6 * 4));
+}
+
+static LogicalResult model(LLVM::CallIntrinsicOp op, CallBuilder &b) {
+  std::optional<std::pair<Format, Format>> formats = getFp8MmaFormats(op);
+  if (!formats || op.getNumOperands() != 10 || op.getNumResults() != 1 ||
+      getAccessBytes(op.getType(0)) != 4 * 4 ||
+      !llvm::all_of(op.getOperandTypes(), isWord))
+    return b.refuseAsUnmodelled();
+  return modelMma(op, formats->first, formats->second, b);
+}
+
+static LogicalResult model(MmaOp op, CallBuilder &b) {
+  std::optional<Format> lhs = getMatrixFormat(op.getMultiplicandAPtxType());
+  std::optional<Format> rhs = getMatrixFormat(op.getMultiplicandBPtxType());
+  // The counts of registers single out a depth of 32 bytes and 32-bit sums.
+  if (!lhs || !rhs || op.getShape().getM() != 16 ||
+      op.getOperandA().size() != 4 || op.getOperandB().size() != 2 ||
+      op.getOperandC().size() != 4 || op.accumPtxType() != op.resultPtxType() ||
+      !llvm::all_of(op->getOperandTypes(), isWord) ||
+      op.getIntOverflowBehavior() == MMAIntOverflow::satfinite)
+    return b.refuseAsUnmodelled();
+  return modelMma(op, *lhs, *rhs, b);
+}
+
+/// The first op of each block that does more with `product` than pass it on.
+static SmallVector<Operation *> findFirstUses(Value product) {
+  llvm::MapVector<Block *, Operation *> firstUses;
+  SetVector<Operation *> users(product.user_begin(), product.user_end());
+  for (size_t i = 0; i < users.size(); ++i) {
+    Operation *user = users[i];
+    if (isa<LLVM::ExtractValueOp, LLVM::InsertValueOp, LLVM::InlineAsmOp>(
+            user)) {
+      users.insert_range(user->getUsers());
+    } else if (!isa<WgmmaMmaAsyncOp, BranchOpInterface>(user)) {
+      Operation *&first = firstUses[user->getBlock()];
+      if (!first || user->isBeforeInBlock(first))
+        first = user;
+    }
+  }
+  return llvm::to_vector(firstUses.values());
+}
+
+static LogicalResult model(WgmmaMmaAsyncOp op, CallBuilder &b) {
+  std::optional<Format> lhs = getMatrixFormat(op.getTypeA());
+  std::optional<Format> rhs = getMatrixFormat(op.getTypeB());
+  if (!lhs || !rhs || op.getTypeD() != WGMMATypes::f32 ||
+      op.getScaleA() != WGMMAScaleIn::one ||
+      op.getScaleB() != WGMMAScaleIn::one ||
+      op.getLayoutA() != MMALayout::row || op.getLayoutB() != MMALayout::col)
+    return b.refuseAsUnmodelled();
+  Value product = op->getResult(0);
+  bool adds = op.getScaleD() == WGMMAScaleOut::one;
+  Value sums = adds ? b.pack(op.getInouts()) : b.reserve(product.getType());
+  Value number = b.call("sluiceSimWgmma",
+                        {op.getDescriptorA(), op.getDescriptorB(), sums,
+                         b.i32(op.getShape().getN()), b.code(*lhs),
+                         b.code(*rhs), b.i32(adds)},
+                        b.getI32Type());
+  Value result = b.unpack(sums, product.getType());
+  for (Operation *use : findFirstUses(product)) {
+    b.start(use);
+    b.call("sluiceSimUseProduct", number);
+  }
+  b.start(op);
+  return b.replace(result);
+}
+
+//===----------------------------------------------------------------------===//
+// Copies and barriers
+//===----------------------------------------------------------------------===//
+
+static LogicalResult model(CpAsyncOp op, CallBuilder &b) {
+  Value bytes = b.i32(op.getSize());
+  Value sourceBytes = op.getCpSize();
+  return b.replaceWithCall(
+      "sluiceSimCopy",
+      {op.getDst(), op.getSrc(), bytes, sourceBytes ? sourceBytes : bytes});
+}
+
+static LogicalResult model(CpAsyncBulkTensorGlobalToSharedClusterOp op,
+                           CallBuilder &b) {
+  ValueRange at = op.getCoordinates();
+  if (at.size() != 2 || op.getMode() != TMALoadMode::TILE ||
+      op.getMulticastMask() || op.getGroup() || op.getPredicate())
+    return b.refuseAsUnmodelled();
+  return b.replaceWithCall(
+      "sluiceSimLoadBox",
+      {op.getTmaDescriptor(), op.getDstMem(), at[0], at[1], op.getMbar()});
+}
+
+static LogicalResult model(CpAsyncBulkTensorSharedCTAToGlobalOp op,
+                           CallBuilder &b) {
+  ValueRange at = op.getCoordinates();
+  if (at.size() != 2 || op.getMode() != TMAStoreMode::TILE || op.getPredicate())
+    return b.refuseAsUnmodelled();
+  return b.replaceWithCall("sluiceSimStoreBox", {op.getTmaDescriptor(),
+                                                 op.getSrcMem(), at[0], at[1]});
+}
+
+static LogicalResult model(MBarrierInitOp op, CallBuilder &b) {
+  if (op.getPredicate())
+    return b.refuseAsUnmodelled();
+  return b.replaceWithCall("sluiceSimInitMbarrier",
+                           {op.getAddr(), op.getCount()});
+}
+
+/// Only waits that have no model take the state that an arrival returns.
+template <typename ArriveOp>
+static LogicalResult modelArrival(ArriveOp op, Value count, Value bytes,
+                                  CallBuilder &b) {
+  if (op.getRelaxed() || !op->use_empty())
+    return b.refuseAsUnmodelled();
+  b.call("sluiceSimArrive", {op.getAddr(), count, bytes});
+  op.erase();
+  return success();
+}
+
+static LogicalResult model(MBarrierArriveOp op, CallBuilder &b) {
+  Value count = op.getCount();
+  return modelArrival(op, count ? count : b.i32(1), b.i32(0), b);
+}
+
+static LogicalResult model(MBarrierArriveExpectTxOp op, CallBuilder &b) {
+  if (op.getPredicate())
+    return b.refuseAsUnmodelled();
+  return modelArrival(op, b.i32(1), op.getTxcount(), b);
+}
+
+static LogicalResult model(FenceProxyOp op, CallBuilder &b) {
+  if (op.getKind() != ProxyKind::async &&
+      op.getKind() != ProxyKind::async_shared)
+    return b.refuseAsUnmodelled();
+  return b.replaceWithCall("sluiceSimFenceProxies");
+}
+
+//===----------------------------------------------------------------------===//
+// All ops
+//===----------------------------------------------------------------------===//
+
+template <typename X, typename Y, typename Z>
+static bool replaceIfPlace(Operation *op, Place place, CallBuilder &b) {
+  return isa<X, Y, Z>(op) &&
+         succeeded(b.replaceWithPlace(place, isa<X>(op)   ? 0
+                                             : isa<Y>(op) ? 1
+                                                          : 2));
+}
+
+LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
+  const Target &target = b.getTarget();
+  if (target.kind != Target::Kind::Nvidia || !isOnChip(op, target.chip))
+    return b.refuseAsMissingFromChip();
+  if (replaceIfPlace<ThreadIdXOp, ThreadIdYOp, ThreadIdZOp>(op, Place::Thread,
+                                                            b) ||
+      replaceIfPlace<BlockIdXOp, BlockIdYOp, BlockIdZOp>(op, Place::Workgroup,
+                                                         b) ||
+      replaceIfPlace<BlockDimXOp, BlockDimYOp, BlockDimZOp>(
+          op, Place::WorkgroupSize, b) ||
+      replaceIfPlace<GridDimXOp, GridDimYOp, GridDimZOp>(op, Place::Grid, b))
+    return success();
+
+  // A model that takes the op's operands, and then `numbers`.
+  auto call = [&](StringRef name, ArrayRef<int64_t> numbers = {}) {
+    SmallVector<Value> arguments(op->getOperands());
+    for (int64_t number : numbers)
+      arguments.push_back(b.i32(number));
+    return b.replaceWithCall(name, arguments);
+  };
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<ConvertF32x2ToF8x2Op, ConvertF8x2ToF16x2Op, CpAsyncOp,
+            CpAsyncBulkTensorGlobalToSharedClusterOp,
+            CpAsyncBulkTensorSharedCTAToGlobalOp, ElectSyncOp, FenceProxyOp,
+            LdMatrixOp, LLVM::CallIntrinsicOp, MBarrierArriveExpectTxOp,
+            MBarrierArriveOp, MBarrierInitOp, MmaOp, ShflOp, StMatrixOp,
+            WgmmaMmaAsyncOp>([&](auto known) { return model(known, b); })
+      .Case([&](LaneIdOp) { return b.replaceWithPlace(Place::Lane); })
+      .Case([&](WarpSizeOp) { return b.replace(b.i32(target.warpSize)); })
+      .Case<Barrier0Op, BarrierOp>([&](auto) {
+        return op->getNumOperands() == 0 ? call("sluiceSimBarrier")
+                                         : b.refuseAsUnmodelled();
+      })
+      .Case([&](SyncWarpOp) { return call("sluiceSimSyncWarp"); })
+      .Case([&](SetMaxRegisterOp set) {
+        return call("sluiceSimSetRegisters",
+                    {set.getRegCount(),
+                     set.getAction() == SetMaxRegisterAction::increase});
+      })
+      .Case([&](CpAsyncCommitGroupOp) { return call("sluiceSimCommitCopies"); })
+      .Case([&](CpAsyncWaitGroupOp wait) {
+        return call("sluiceSimWaitForCopies", wait.getN());
+      })
+      .Case([&](CpAsyncBulkCommitGroupOp) {
+        return call("sluiceSimCommitStores");
+      })
+      .Case([&](CpAsyncBulkWaitGroupOp wait) {
+        return call("sluiceSimWaitForStores",
+                    {wait.getGroup(), wait.getReadAttr() != nullptr});
+      })
+      .Case([&](MBarrierTryWaitParityOp wait) {
+        return b.replaceWithCall("sluiceSimWaitForPhase",
+                                 {wait.getAddr(), wait.getPhase()});
+      })
+      .Case([&](WgmmaFenceAlignedOp) { return call("sluiceSimFenceProducts"); })
+      .Case([&](WgmmaGroupSyncAlignedOp) {
+        return call("sluiceSimCommitProducts");
+      })
+      .Case([&](WgmmaWaitGroupSyncOp wait) {
+        return call("sluiceSimWaitForProducts", wait.getGroup());
+      })
+      // One is a hint, and the other matters only between workgroups.
+      .Case<PrefetchOp, FenceMbarrierInitOp>([&](auto) { return b.replace(); })
+      .Default([&](Operation *) { return b.refuseAsUnmodelled(); });
+}
