@@ -1,0 +1,211 @@
+# Hopper's instructions, against NumPy, and what they report. With "sm_90a" in
+# place of the simulated chip, the kernels that are right run on a GPU.
+#
+# RUN: %python %s sim:sm_90a
+
+import dataclasses
+import sys
+
+import numpy as np
+from support.lanes import Kernel
+
+TARGET = sys.argv[1]
+random = np.random.default_rng(0)
+
+FENCE = "nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.shared>, \
+space = #nvvm.shared_space<cta>}"
+STORE_WAIT = "nvvm.cp.async.bulk.wait_group 0 {read}"
+PRODUCT_WAIT = "nvvm.wgmma.wait.group.sync.aligned 0"
+
+
+def swizzled(tile):
+    """Shared memory's bytes, by the PTX ISA's tables under "Swizzling Modes"."""
+    tables = {
+        32: ["01234567", "10325476"],
+        64: ["01234567", "10325476", "23016745", "32107654"],
+    }
+    tables[128] = [*tables[64], "45670123", "54761032", "67452301", "76543210"]
+    table = tables[tile[0].nbytes]
+    lines = np.ascontiguousarray(tile).view(np.int8).reshape(-1, 8, 16)
+    rows = [line[list(map(int, table[i % len(table)]))] for i, line in enumerate(lines)]
+    return np.ravel(rows)
+
+
+def load(width):
+    """A box that hangs over the matrix's corner, as it lies in shared memory."""
+    matrix = random.integers(1, 999, (20, 72), np.int16)
+    box = (1024 // width, width // 2)
+    body = """
+    scf.if <is t> {
+      nvvm.mbarrier.init <shared 1024>, <i32 1> : !llvm.ptr<3>, i32 // init
+      nvvm.fence.mbarrier.init
+    }
+    nvvm.barrier0
+    %leader = nvvm.elect.sync -> i1
+    scf.if %leader {
+      nvvm.mbarrier.arrive.expect_tx <shared 1024>, <i32 1024> : !llvm.ptr<3>, i32 // arrive
+      nvvm.cp.async.bulk.tensor.shared.cluster.global <shared 0>, %map0, // load
+          <shared 1024>, box[<i32 64>, <i32 15>] {isCTAOnly = true} : !llvm.ptr<3>, !llvm.ptr
+    }
+    nvvm.mbarrier.try_wait.parity <shared 1024>, <i32 0>, <i32 999> : !llvm.ptr<3>, i32, i32 // wait
+    %x = llvm.load <shared t * 32> : !llvm.ptr<3> -> vector<8xi32> // read
+    llvm.store %x, <out t * 32> : vector<8xi32>, !llvm.ptr<1>"""
+    padded = np.pad(matrix, (0, 64))[15 : 15 + box[0], 64 : 64 + box[1]]
+    kernel = Kernel(body, [matrix], "1024xi8", shared_bytes=1032, maps=[("arg0", *box)])
+    kernel.gives(TARGET, swizzled(padded))
+    return kernel
+
+
+def store():
+    """Four 8x8 matrices become a box, of which the result has a part."""
+    tile = random.integers(1, 999, (16, 16), np.int16)
+    body = "".join(
+        f"""
+        %w{i} = llvm.load <arg0 t floordiv 4 * 32 + t mod 4 * 4 + {first}>
+            : !llvm.ptr<1> -> i32"""
+        for i, first in enumerate((0, 256, 16, 272))
+    )
+    row = "t mod 16 * 32 + (t floordiv 16 + t floordiv 4) mod 2 * 16"
+    body += f"""
+    nvvm.stmatrix <shared {row}>, %w0, %w1, %w2, %w3 {{ // write
+        layout = #nvvm.mma_layout<row>, eltType = #nvvm.ld_st_matrix_elt_type<b16>,
+        shape = #nvvm.ld_st_matrix_shape<m = 8, n = 8>}} : !llvm.ptr<3>, i32, i32, i32, i32
+    {FENCE}
+    nvvm.bar.warp.sync <i32 -1> : i32
+    scf.if <is t> {{
+      nvvm.cp.async.bulk.tensor.global.shared.cta %map0, <shared 0>, // store
+          box[<i32 0>, <i32 2>] : !llvm.ptr, !llvm.ptr<3>
+      nvvm.cp.async.bulk.commit.group
+      {STORE_WAIT}
+    }}"""
+    kernel = Kernel(body, [tile], "13x8xi16", maps=[("out", 16, 16)])
+    kernel.gives(TARGET, np.vstack([np.full((2, 8), -1), tile[:11, :8]]))
+    return kernel
+
+
+def product(width):
+    """2 a b^T in two steps, for 64 and 8 rows of `width` bytes, from byte 0 or 32."""
+    first = 16 if width > 32 else 0
+    a, b = (random.integers(-5, 5, (n, max(width, 32) // 2)) for n in (64, 8))
+    both = np.vstack([a, b]).astype(np.float16)
+    if width:
+        image, fields = swizzled(both), (8 * width // 16) << 32
+        fields |= {128: 1, 64: 2, 32: 3}[width] << 62
+    else:
+        image = both.reshape(9, 8, 2, 8).transpose(0, 2, 1, 3).ravel().view(np.int8)
+        fields = (256 // 16) << 32 | (128 // 16) << 16
+    image = np.resize(image, 5 * 2048)
+
+    sums = "!llvm.struct<(f32, f32, f32, f32)>"
+    body = "".join(
+        f"""
+        %x{i} = llvm.load <arg0 {i * 2048} + t * 16> : !llvm.ptr<1> -> vector<4xi32>
+        llvm.store %x{i}, <shared {i * 2048} + t * 16> : vector<4xi32>, !llvm.ptr<3> // fill{i}
+        """
+        for i in range(5)
+    )
+    for name, offset in (("a", 0), ("b", 64 * both[0].nbytes)):
+        body += f"""
+        %{name}.byte = llvm.ptrtoint <shared {offset + 2 * first}> : !llvm.ptr<3> to i32
+        %{name}.start = arith.shrui %{name}.byte, <i32 4> : i32
+        %{name}.wide = arith.extui %{name}.start : i32 to i64
+        %{name}.fields = arith.constant {fields} : i64
+        %{name} = arith.ori %{name}.wide, %{name}.fields : i64"""
+    body += f"""
+    {FENCE}
+    nvvm.barrier0
+    %d0 = llvm.mlir.undef : {sums}
+    nvvm.wgmma.fence.aligned"""
+    for i, scale in enumerate(("zero", "one")):
+        body += f"""
+        %d{i + 1} = nvvm.wgmma.mma_async %a, %b, %d{i}, // product{i}
+            #nvvm.shape<m = 64, n = 8, k = 16>, D [<f32>, <{scale}>],
+            A [<f16>, <one>, <row>], B [<f16>, <one>, <col>] : {sums} -> {sums}"""
+    body += f"\nnvvm.wgmma.commit.group.sync.aligned\n{PRODUCT_WAIT} // wait\n"
+    for i in range(4):
+        place = f"t floordiv 32 * 512 + t mod 32 * 8 + {i // 2 * 256 + i % 2 * 4}"
+        body += f"""
+        %sum{i} = llvm.extractvalue %d2[{i}] : {sums}
+        %pin{i} = llvm.inline_asm has_side_effects "", "=f,0" %sum{i} : (f32) -> f32
+        llvm.store %pin{i}, <out {place}> : f32, !llvm.ptr<1> // use{i}
+        """
+    kernel = Kernel(body, [image], "64x8xf32", lanes=128, shared_bytes=len(image))
+    kernel.gives(TARGET, 2 * a[:, first : first + 16] @ b[:, first : first + 16].T)
+    return kernel
+
+
+def plant(kernel, old, new, *patterns):
+    """Expects a report once `old` is replaced."""
+    assert old in kernel.body, old
+    if TARGET.startswith("sim:"):
+        changed = dataclasses.replace(kernel, body=kernel.body.replace(old, new))
+        changed.fails(TARGET, *patterns)
+
+
+for width in (32, 64, 128):
+    loading = load(width)
+UNWAITED = "(still in flight|nothing has written|nothing orders the two)"
+plant(loading, "nvvm.mbarrier.try_wait", "// ", f"@read .*{UNWAITED}")
+plant(loading, "<i32 0>, <i32 999>", "<i32 1>, <i32 999>", f"@read .*{UNWAITED}")
+plant(loading, "nvvm.barrier0", "", "@wait .*(nothing has written|write of @init)")
+plant(
+    loading,
+    "<i32 1024>",
+    "<i32 1040>",
+    "deadlock",
+    "@wait .* in warp 0 waits for phase 0 .* lacks 0 of 1 arrivals and 16 bytes",
+)
+plant(loading, "<i32 1> :", "<i32 2> :", "deadlock", "lacks 1 of 2 arrivals and 1024")
+plant(loading, "<i32 1> :", "<i32 0> :", "@init .* expects a count from 1")
+plant(loading, "<i32 64>", "<i32 60>", "@load .* column 60, which is not aligned")
+plant(loading, "<shared 0>", "<shared 128>", "@load .* writes 1024 bytes out of bounds")
+plant(
+    loading,
+    "scf.if %leader {",
+    "scf.if %leader {\nnvvm.mbarrier.arrive.expect_tx <shared 1024>, <i32 16>"
+    " : !llvm.ptr<3>, i32",
+    "@arrive .* arrives once too often",
+)
+
+storing = store()
+plant(storing, FENCE, "", "@store .* write of @write .* no proxy fence")
+plant(
+    storing, "nvvm.bar.warp.sync", "// ", "@store .* write of @write .* nothing orders"
+)
+plant(storing, STORE_WAIT, "", "@store .* in flight when the workgroup ends")
+plant(
+    storing,
+    STORE_WAIT,
+    "llvm.store %zero, <shared 8> : i32, !llvm.ptr<3> // reuse",
+    "@reuse .* writes offset 8 .* read of @store .* still in flight",
+)
+
+for width in (0, 32, 64, 128):
+    multiplying = product(width)
+plant(multiplying, FENCE, "", "@product0 .* no proxy fence")
+plant(multiplying, "nvvm.barrier0", "", f"@product0 .*{UNWAITED}")
+plant(multiplying, "nvvm.wgmma.fence.aligned", "", "@product0 .* first wgmma.fence")
+plant(multiplying, "aligned 0", "aligned 1", "@use0 .* uses the result of @product0")
+plant(
+    multiplying,
+    "nvvm.wgmma.commit",
+    "nvvm.barrier0\nllvm.store %zero, <shared 32> : i32, !llvm.ptr<3> // reuse\n//",
+    "@reuse .* read of @product0 .* still in flight",
+)
+
+# One warpgroup takes the registers that two others give up.
+trading = Kernel(
+    """
+    scf.if <is t floordiv 128> {
+      nvvm.setmaxregister increase 232 // take
+    } else {
+      nvvm.setmaxregister decrease 136 // give
+    }
+    memref.store <i32 t>, %out[%t] : memref<384xi32>""",
+    result="384xi32",
+    lanes=384,
+)
+if TARGET.startswith("sim:"):
+    trading.gives(TARGET, np.arange(384))
+plant(trading, "232", "240", "deadlock", "@take .* waits for registers")
+plant(trading, "136", "176", "@give .* cannot decrease .* from 168 to 176")
