@@ -1,4 +1,6 @@
 sluice_add_component(SluiceSimulate
+  Amd.cpp
+  AmdProducts.cpp
   CallBuilder.cpp
   ControlFlow.cpp
   HostTypes.cpp

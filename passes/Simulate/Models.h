@@ -24,6 +24,7 @@ LogicalResult checkPrivateMemory(LLVM::LLVMFuncOp function);
 
 /// Each takes the current op of `b`, and leaves or replaces it.
 LogicalResult modelMemory(Operation *op, CallBuilder &b);
+LogicalResult modelAmdOp(Operation *op, CallBuilder &b);
 LogicalResult modelNvidiaOp(Operation *op, CallBuilder &b);
 
 /// Has the simulator see loops, traps and divisions that would end the process.

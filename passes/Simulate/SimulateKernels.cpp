@@ -13,6 +13,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "sluice/Passes/Lower.h"
 
@@ -81,6 +82,9 @@ static LogicalResult modelOp(Operation *op, CallBuilder &b) {
   if (isa_and_present<NVVM::NVVMDialect>(op->getDialect()) ||
       (intrinsic && intrinsic.getIntrin().starts_with("llvm.nvvm.")))
     return modelNvidiaOp(op, b);
+  if (isa_and_present<ROCDL::ROCDLDialect>(op->getDialect()) ||
+      (isa<LLVM::FenceOp>(op) && b.getTarget().kind == Target::Kind::Amd))
+    return modelAmdOp(op, b);
   if (!isa_and_present<LLVM::LLVMDialect>(op->getDialect()) || intrinsic)
     return b.refuseAsUnmodelled();
   if (auto call = dyn_cast<LLVM::CallOp>(op))

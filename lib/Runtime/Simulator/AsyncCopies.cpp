@@ -25,9 +25,8 @@ LaneCopy::LaneCopy(Site site, Lane &lane, Address to, Address from,
       Write, Generic);
 }
 
-void LaneCopy::land(Lane &waiter) const {
-  std::byte *to =
-      waiter.workgroup.launch.shared.land(flight, waiter.clock.now());
+void LaneCopy::land(SharedMemory &shared, Stamp stamp) const {
+  std::byte *to = shared.land(flight, stamp);
   std::fill(std::ranges::copy(source, to).out, to + flight.range.bytes,
             std::byte{0});
 }

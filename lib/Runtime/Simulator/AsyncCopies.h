@@ -49,8 +49,8 @@ public:
   LaneCopy(Site site, Lane &lane, Address to, Address from, uint32_t bytes,
            uint32_t sourceBytes, uint32_t alignment);
 
-  /// Writes the bytes, as if `waiter` did so now.
-  void land(Lane &waiter) const;
+  /// Writes the bytes, for whoever comes after `stamp`.
+  void land(SharedMemory &shared, Stamp stamp) const;
 
 private:
   SharedMemory::Flight flight;

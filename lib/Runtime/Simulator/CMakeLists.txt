@@ -12,6 +12,10 @@ add_library(SluiceSimulator SHARED
   Numbers.cpp
   SharedMemory.cpp
   Workgroup.cpp
+  Amd/Copies.cpp
+  Amd/Exchanges.cpp
+  Amd/Matrices.cpp
+  Amd/Wave.cpp
   Nvidia/Copies.cpp
   Nvidia/Matrices.cpp
   Nvidia/Mbarrier.cpp

@@ -44,6 +44,9 @@ public:
 
   Stamp now() const { return {self, views[Generic].own}; }
 
+  /// Gives `now`, and makes all later accesses come after it.
+  Stamp tick() { return {self, views[Generic].own++}; }
+
   /// Whether an access of this lane through `proxy` comes after `stamp`.
   bool isAfter(Stamp stamp, Proxy proxy) const {
     const View &view = views[proxy];

@@ -155,9 +155,15 @@ void Barrier::arrive(Site site, Lane &lane) {
       fault(site, "arrives twice in one phase of the workgroup's barrier");
     forEachBit(all.lanes,
                [&](uint32_t i) { order.release(lane.warp.lanes[i].clock); });
-    arrived |= uint64_t{1} << lane.warp.index;
-    update();
+    arrive(lane.warp, {});
   });
+}
+
+void Barrier::arrive(const Warp &warp, std::span<const Stamp> finished) {
+  for (Stamp stamp : finished)
+    order.release(stamp);
+  arrived |= uint64_t{1} << warp.index;
+  update();
 }
 
 void Barrier::wait(Site site, Lane &lane) {

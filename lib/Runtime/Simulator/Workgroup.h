@@ -158,6 +158,9 @@ public:
   void arrive(Site site, Lane &lane);
   void wait(Site site, Lane &lane);
 
+  /// Arrives for a whole warp, and orders only what is `finished`.
+  void arrive(const Warp &warp, std::span<const Stamp> finished);
+
   /// Ends the phase if no warp is missing.
   void update();
 

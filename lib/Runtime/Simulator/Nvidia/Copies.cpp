@@ -34,6 +34,7 @@ SLUICE_SIM_CALL void sluiceSimCommitCopies(Site) {
 
 SLUICE_SIM_CALL void sluiceSimWaitForCopies(Site, uint32_t keep) {
   Lane &lane = Lane::current();
-  CopyQueues::of(lane).drain(keep,
-                             [&](const LaneCopy &copy) { copy.land(lane); });
+  CopyQueues::of(lane).drain(keep, [&](const LaneCopy &copy) {
+    copy.land(lane.workgroup.launch.shared, lane.clock.now());
+  });
 }
