@@ -17,8 +17,8 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-/// The most that a wait can leave under way.
-static constexpr int64_t kMaxWaitCount = 63;
+/// A counter's largest value, which in a wait stands for not waiting.
+static constexpr int64_t kAnyCount = 63;
 
 /// A buffer of 2 GiB, from whose end on a load gives zeros.
 static constexpr int64_t kBufferBytes = llvm::maxIntN(32);
@@ -127,7 +127,7 @@ void Amd::waitOnCdna(int64_t memoryCount, int64_t sharedCount) {
 }
 
 void Amd::waitForCopies(int64_t count) {
-  count = std::min(count, kMaxWaitCount);
+  count = std::min(count, kAnyCount - 1);
   if (isCdna())
     waitOnCdna(count, /*sharedCount=*/15);
   else
@@ -137,7 +137,7 @@ void Amd::waitForCopies(int64_t count) {
 // `gpu.barrier` comes with fences, which would wait for the copies too.
 void Amd::synchronize() {
   if (isCdna()) {
-    waitOnCdna(kMaxWaitCount, /*sharedCount=*/0);
+    waitOnCdna(kAnyCount, /*sharedCount=*/0);
     ROCDL::SBarrierOp::create(b);
     return;
   }
