@@ -2,6 +2,11 @@
 # it was must pass.
 #
 # RUN: %python %s hopper
+# RUN: %python %s gfx942
+# RUN: %python %s gfx950
+# RUN: %python %s gfx1200
+# RUN: %python %s gfx1201
+# RUN: %python %s gfx1250
 
 import re
 import sys
@@ -12,8 +17,16 @@ from support import commands, harness, oracles
 WAIT = "a wait is missing|nothing has written|arrives once too often"
 RACE = "a barrier or a wait is missing|" + WAIT
 
+# `s_waitcnt 49279` waits for the LDS alone, and any other for copies.
+CDNA = {
+    r"rocdl.s.waitcnt (?!49279)\d+": WAIT,
+    "rocdl.s.waitcnt 49279": RACE,
+    "rocdl.s.barrier": RACE,
+}
+GFX12 = {"rocdl.s.wait.dscnt": RACE, "rocdl.s.barrier": RACE}
+
 # For each schedule: its chip, what to disable, and what is reported once all ops
-# of a name are dropped.
+# that match a pattern are dropped.
 SCHEDULES = {
     "hopper": (
         "sim:sm_90a",
@@ -27,6 +40,11 @@ SCHEDULES = {
             "nvvm.fence.proxy": "no proxy fence",
         },
     ),
+    "gfx942": ("sim:gfx942", [], CDNA),
+    "gfx950": ("sim:gfx950", [], CDNA),
+    "gfx1200": ("sim:gfx1200", [], GFX12),
+    "gfx1201": ("sim:gfx1201", [], GFX12),
+    "gfx1250": ("sim:gfx1250", [], GFX12 | {"rocdl.s.wait.asynccnt": WAIT}),
 }
 TARGET, DISABLED, REPORTS = SCHEDULES[sys.argv[1]]
 
@@ -76,7 +94,7 @@ original = distribute()
 assert measure_error(original) < 3e-3
 
 for op, report in REPORTS.items():
-    program = plant(rf"^ *{re.escape(op)}\b.*$", "")
+    program = plant(rf"^ *{op}\b.*$", "")
     errors = harness.run(program, inputs, TARGET, status=1).stderr
     print(op, errors)
     assert re.search(rf"program\.mlir:\d+:\d+: '[\w.]+' .*({report})", errors), errors
