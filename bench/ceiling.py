@@ -32,7 +32,7 @@ def instruction(elements: str, row: int, column: int) -> list[str]:
     if elements == "e4m3":
         suffix, word = "m16n8k32.row.col.f32.e4m3.e4m3.f32", "i32"
     lines = [
-        f"%w{name}_{i} = llvm.bitcast %word{i} : i32 to {word}" for i in sorted(words)
+        f"%w{name}_{i} = llvm.bitcast %now{i} : i32 to {word}" for i in sorted(words)
     ]
     operands = ", ".join([*(f"%w{name}_{i}" for i in words), *sums])
     types = ", ".join([word] * 6 + ["f32"] * 4)
@@ -57,6 +57,17 @@ def kernel_body(elements: str) -> list[str]:
         f"%sums:{len(names)} = scf.for %i = %c0 to %c{STEPS} step %c1"
         f" iter_args({initial}) -> ({types}) {{"
     )
+    # On Hopper, ptxas makes an FP8 instruction a product from zero and an add. With
+    # the same operands it would share that product between steps, so they change.
+    lines += [
+        "%flip = arith.index_cast %i : index to i32",
+        "%none = arith.constant 0 : i32",
+    ]
+    for i in range(WORDS):
+        changes = elements == "e4m3" and i >= 4 * ROWS
+        lines.append(
+            f"%now{i} = arith.xori %word{i}, {'%flip' if changes else '%none'} : i32"
+        )
     for row, column in cells:
         lines += instruction(elements, row, column)
     lines += [f"scf.yield {', '.join(f'%out{name}' for name in names)} : {types}", "}"]

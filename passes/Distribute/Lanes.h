@@ -96,6 +96,8 @@ private:
                                      Int offset);
 
   void distributeRead(vector::TransferReadOp read);
+  /// Whether the whole tile is in bounds.
+  Int isInside(VectorTransferOpInterface transfer);
   /// Calls `access` with the position, indices and bounds check of each
   /// register whose column is a multiple of `run`.
   void forEachElement(VectorTransferOpInterface transfer, int64_t run,

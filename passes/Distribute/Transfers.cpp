@@ -9,7 +9,6 @@
 #include "Distribute/Placement.h"
 #include "Tile/ChipModel.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <map>
 
@@ -61,22 +60,41 @@ void Lanes::forEachElement(
   }
 }
 
+Int Lanes::isInside(VectorTransferOpInterface transfer) {
+  Value memory = mapping.lookup(transfer.getBase());
+  Int inside = b.constant(b.getI1Type(), -1);
+  for (auto [dim, size] :
+       llvm::enumerate(transfer.getVectorType().getShape())) {
+    if (transfer.isDimInBounds(dim))
+      continue;
+    unsigned axis = transfer.getPermutationMap().getDimPosition(dim);
+    Int first = b.wrap(mapping.lookup(transfer.getIndices()[axis]));
+    inside = countInside(memory, axis, first, size).equals(size) & inside;
+  }
+  return inside;
+}
+
 void Lanes::distributeRead(vector::TransferReadOp read) {
   Value memory = mapping.lookup(read.getBase());
   Value padding = mapping.lookup(read.getPadding());
-  SmallVector<Value> registers;
-  forEachElement(read, 1, [&](Position, ValueRange indices, Int inBounds) {
-    auto branch = scf::IfOp::create(b, padding.getType(), inBounds,
-                                    /*withElseRegion=*/true);
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(branch.thenBlock());
-    scf::YieldOp::create(
-        b, memref::LoadOp::create(b, memory, indices).getResult());
-    b.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(b, padding);
-    registers.push_back(branch.getResult(0));
-  });
-  setRegisters(read, registers);
+  auto readAll = [&](bool checks) -> Value {
+    SmallVector<Value> registers;
+    forEachElement(read, 1, [&](Position, ValueRange indices, Int inBounds) {
+      auto load = [&]() -> Value {
+        return memref::LoadOp::create(b, memory, indices);
+      };
+      registers.push_back(
+          checks ? b.choose(inBounds, load, [&] { return padding; }) : load());
+    });
+    return vector::FromElementsOp::create(b, getLaneType(read, read.getType()),
+                                          registers);
+  };
+  // Scales are read in the main loop, where the checks would cost more than the
+  // loads, and most tiles need none.
+  mapping.map(read.getResult(),
+              b.choose(
+                  isInside(read), [&] { return readAll(/*checks=*/false); },
+                  [&] { return readAll(/*checks=*/true); }));
 }
 
 /// Whether a lane holds whole runs of `run` columns, each of which is aligned

@@ -110,6 +110,17 @@ void KernelBuilder::when(Value condition, function_ref<void()> body) {
   body();
 }
 
+Value KernelBuilder::choose(Value condition, function_ref<Value()> first,
+                            function_ref<Value()> second) {
+  auto yield = [&](function_ref<Value()> arm) {
+    return [this, arm](OpBuilder &, Location) {
+      scf::YieldOp::create(*this, arm());
+    };
+  };
+  return scf::IfOp::create(*this, condition, yield(first), yield(second))
+      .getResult(0);
+}
+
 void KernelBuilder::loop(Int lower, Int upper, Int step,
                          function_ref<void(Int)> body) {
   loop(lower, upper, step, {}, [&](Int i, ValueRange) {

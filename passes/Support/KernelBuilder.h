@@ -82,6 +82,9 @@ public:
 
   /// `if (condition) body()`.
   void when(Value condition, function_ref<void()> body);
+  /// `condition ? first() : second()`, of which only one runs.
+  Value choose(Value condition, function_ref<Value()> first,
+               function_ref<Value()> second);
   /// `for (i = lower; i < upper; i += step) body(i)`.
   void loop(Int lower, Int upper, Int step, function_ref<void(Int)> body);
   /// The same, carrying values: `body` maps them to those of the next step.

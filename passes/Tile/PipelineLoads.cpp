@@ -122,25 +122,36 @@ static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
     for (FillOp fill : fills)
       b.clone(*fill, mapping);
   };
+  // A branch would keep the back end from mixing copies with products, so the
+  // portable schedule copies beyond the last step, and drops those tiles.
+  bool overruns = portable && positions.isSpeculatable();
 
   // Steps are compared as distances, which cannot overflow or be negative.
   Int lower = b.wrap(loop.getLowerBound()), step = b.wrap(loop.getStep());
   Int upper = b.wrap(loop.getUpperBound());
-  Int lead = step * (slots - 1);
-  Int end = b.wrap(loop.getUnsignedCmp()
-                       ? b.createOrFold<arith::MaxUIOp>(lower, upper)
-                       : b.createOrFold<arith::MaxSIOp>(lower, upper));
-  b.loop(b.constant(step.getType(), 0), (end - lower).min(lead), step,
-         [&](Int offset) { startCopies(lower + offset); });
+  Int zero = b.constant(step.getType(), 0), lead = step * (slots - 1);
+  Int early = lead;
+  if (!overruns) {
+    Int end = b.wrap(loop.getUnsignedCmp()
+                         ? b.createOrFold<arith::MaxUIOp>(lower, upper)
+                         : b.createOrFold<arith::MaxSIOp>(lower, upper));
+    early = (end - lower).min(lead);
+  }
+  b.loop(zero, early, step, [&](Int offset) { startCopies(lower + offset); });
 
   // A portable wait ends in a barrier, which also shows that all warps are done
   // with the slot that these copies overwrite.
-  if (portable)
-    b.setInsertionPointAfter(wait);
-  else
-    b.setInsertionPoint(wait);
+  b.setInsertionPoint(portable ? wait->getNextNode() : wait);
   Int now = b.wrap(loop.getInductionVar());
-  b.when(lead < upper - now, [&] { startCopies(now + lead); });
+  if (overruns) {
+    startCopies(now + lead);
+    b.setInsertionPointAfter(loop);
+    b.loop(zero, lead, step, [&](Int) {
+      ReleaseOp::create(b, WaitOp::create(b, wait.getSources()).getTiles());
+    });
+  } else {
+    b.when(lead < upper - now, [&] { startCopies(now + lead); });
+  }
   for (FillOp fill : fills)
     fill.erase();
 }

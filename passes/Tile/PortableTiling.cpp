@@ -20,7 +20,9 @@ using llvm::formatv;
 static constexpr int64_t kMinDepthBytes = 32;
 static constexpr int64_t kMaxSide = 256;
 static constexpr int64_t kUsualSide = 128;
-/// A lane has room for this many sums, or half as many beside their products.
+/// One warp for each matrix unit. Two such workgroups share a multiprocessor,
+/// and each multiplies while the other is at its barrier.
+static constexpr int64_t kUsualWarps = 4;
 static constexpr int64_t kMaxSums = 128;
 
 namespace {
@@ -40,6 +42,11 @@ private:
   /// The shallowest step that an instruction can compute, or 0 if none can.
   int64_t getMinDepth() const;
   int64_t getWarps(const MatmulTile &tile) const;
+  /// The sums that a lane has room for, beside their products if it keeps
+  /// those.
+  int64_t getMostSums() const {
+    return matmul.sumsInRegisters() ? kMaxSums / 2 : kMaxSums;
+  }
 
   const MatrixUnit &unit;
 };
@@ -62,11 +69,10 @@ Obstacle PortableTiling::findObstacle() const {
   return checkBlocks(unit.rows, getMinDepth());
 }
 
-/// Four warps, one for each matrix unit of a multiprocessor, or eight if four
-/// would each hold too much.
 int64_t PortableTiling::getWarps(const MatmulTile &tile) const {
-  int64_t sums = matmul.sumsInRegisters() ? kMaxSums / 2 : kMaxSums;
-  return tile.rows * tile.columns <= 4 * target.warpSize * sums ? 4 : 8;
+  bool fits =
+      tile.rows * tile.columns <= kUsualWarps * target.warpSize * getMostSums();
+  return fits ? kUsualWarps : 2 * kUsualWarps;
 }
 
 int64_t PortableTiling::getProductColumns(const MatmulTile &tile) const {
@@ -109,9 +115,8 @@ MatmulTile PortableTiling::chooseTile() const {
                      getMaxDepth()};
   while (!matmul.lhsScaling.scalesRunsEvenly(tile.rows))
     tile.rows /= 2;
-  // Narrow strips leave the warps no way to share the columns.
-  while (getNumValues(getLayout(tile).getRegisters()) > kMaxSums / 2 &&
-         matmul.sumsInRegisters())
+  while (getWarps(tile) > kUsualWarps ||
+         getNumValues(getLayout(tile).getRegisters()) > getMostSums())
     tile.columns /= 2;
   return tile;
 }

@@ -44,7 +44,8 @@ const MatrixInstruction *tile::chooseInstruction(const MatrixUnit &unit,
 }
 
 /// The most warps, as rows by columns, that divide `cells`. Of equal numbers,
-/// those that read the least from shared memory.
+/// those that read the least from shared memory, and then the fewest rows'
+/// scales.
 static Position arrangeWarps(Position shape, Position cells, int64_t warps) {
   auto merit = [&](Position grid) {
     return std::pair(grid[0] * grid[1],
@@ -53,7 +54,7 @@ static Position arrangeWarps(Position shape, Position cells, int64_t warps) {
   Position best = {1, 1};
   for (int64_t down = 1; cells[0] % down == 0; down *= 2)
     for (int64_t across = 1; cells[1] % across == 0; across *= 2)
-      if (down * across <= warps && merit({down, across}) > merit(best))
+      if (down * across <= warps && merit({down, across}) >= merit(best))
         best = {down, across};
   return best;
 }

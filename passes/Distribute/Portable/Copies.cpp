@@ -15,7 +15,6 @@
 #include "Distribute/Portable/PortableLanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <numeric>
 
@@ -63,6 +62,10 @@ struct PortableLanes::Source {
   }
   Int contains(Int row, Int byte) const {
     return (row < rows) & (byte < rowBytes);
+  }
+  /// How many rows from `row` on have `byte` inside the matrix.
+  Int countRowsFrom(Int row, Int byte) const {
+    return (rows - row.min(rows)) * (byte < rowBytes).to(rows.getType());
   }
 };
 
@@ -178,7 +181,7 @@ Piece PortableLanes::getPiece(const Source &source, Int destination,
   return {.tile = source.first,
           .commonOffset = source.stride * down,
           .ownOffset = source.getDistance(row, byte),
-          .inBounds = source.contains(row + down, byte),
+          .inBounds = b.i32(down) < source.countRowsFrom(row, byte),
           .destination = inSlot(getPieceOffset(b.i32(0), bytes)),
           .warpDestination = inSlot(warp * (workgroup.target.warpSize * bytes)),
           .bytes = bytes};
@@ -197,18 +200,15 @@ Value PortableLanes::loadPiece(const Source &source, Int round,
   VectorType part = getBitsType(b, plan.loadBytes, plan.loadBytes);
   SmallVector<Value> units;
   for (int64_t at = 0; at < plan.pieceBytes; at += plan.loadBytes) {
-    auto branch = scf::IfOp::create(b, part, source.contains(row, byte + at),
-                                    /*withElseRegion=*/true);
-    b.setInsertionPointToStart(branch.thenBlock());
-    Value loaded = LLVM::LoadOp::create(b, part, advance(b, first, b.i32(at)),
-                                        plan.loadBytes);
-    scf::YieldOp::create(b, loaded);
-    b.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(b, Value(b.constant(part, 0)));
-    b.setInsertionPointAfter(branch);
-    llvm::append_range(
-        units,
-        vector::ToElementsOp::create(b, branch.getResult(0)).getResults());
+    Value loaded = b.choose(
+        source.contains(row, byte + at),
+        [&]() -> Value {
+          return LLVM::LoadOp::create(b, part, advance(b, first, b.i32(at)),
+                                      plan.loadBytes);
+        },
+        [&]() -> Value { return b.constant(part, 0); });
+    llvm::append_range(units,
+                       vector::ToElementsOp::create(b, loaded).getResults());
   }
   return vector::FromElementsOp::create(
       b, getBitsType(b, plan.pieceBytes, plan.loadBytes), units);
@@ -249,31 +249,49 @@ void PortableLanes::emptyStash(Value queue) {
   store(b.i32(0), stash->destination);
 }
 
+void PortableLanes::issueCopies() {
+  Location resumed = b.getLoc();
+  for (auto [fill, destination] : std::exchange(unissued, {})) {
+    b.setLoc(fill.getLoc());
+    Source source = getSource(fill);
+    int64_t bytes = planCopy(fill).pieceBytes;
+    for (int64_t i : llvm::seq(getRounds(source.tile, bytes, threads)))
+      inRound(source.tile, b.i32(i), bytes, [&] {
+        vendor->startCopy(getPiece(source, b.wrap(destination), i, bytes));
+      });
+    vendor->endTile();
+  }
+  b.setLoc(resumed);
+}
+
+void PortableLanes::prepareFor(Operation *op) {
+  bool canFollow = isa<FillOp, MmaOp>(op) ||
+                   (isMemoryEffectFree(op) && op->getNumRegions() == 0);
+  if (!canFollow || op->hasTrait<OpTrait::IsTerminator>())
+    issueCopies();
+}
+
 void PortableLanes::copy(FillOp fill, Int destination) {
   CopyPlan plan = planCopy(fill);
+  if (plan.route == CopyPlan::Route::Direct) {
+    unissued.emplace_back(fill, destination);
+    return;
+  }
+
   Source source = getSource(fill);
   int64_t bytes = plan.pieceBytes;
   int64_t rounds = getRounds(source.tile, bytes, threads);
-  switch (plan.route) {
-  case CopyPlan::Route::Direct:
-    for (int64_t i = 0; i < rounds; ++i)
-      inRound(source.tile, b.i32(i), bytes, [&] {
-        vendor->startCopy(getPiece(source, destination, i, bytes));
-      });
-    return vendor->endTile();
-  case CopyPlan::Route::Stashed: {
+  if (plan.route == CopyPlan::Route::Stashed) {
     emptyStash(fill.getQueue());
     Stash &stash = *getStash(fill.getQueue());
     for (int64_t i = 0; i < rounds; ++i)
       store(loadPiece(source, b.i32(i), plan), stash.pieces[i]);
     return store(destination + 1, stash.destination);
   }
-  case CopyPlan::Route::AtOnce:
-    return b.loop(b.i32(0), b.i32(rounds), b.i32(1), [&](Int round) {
-      inRound(source.tile, round, bytes, [&] {
-        store(loadPiece(source, round, plan),
-              sharedAt(destination + getPieceOffset(round, bytes)));
-      });
+  b.loop(b.i32(0), b.i32(rounds), b.i32(1), [&](Int round) {
+    inRound(source.tile, round, bytes, [&] {
+      store(loadPiece(source, round, plan),
+            sharedAt(destination + getPieceOffset(round, bytes)));
     });
-  }
+  });
 }

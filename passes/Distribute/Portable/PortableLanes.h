@@ -65,6 +65,10 @@ private:
   /// least. Nothing if none of them is asynchronous.
   std::optional<int64_t> countCopies(Value queue) const;
   void copy(FillOp fill, Int destination);
+  void prepareFor(Operation *op) override;
+  /// Issues the asynchronous copies of the latest fills. They are held back
+  /// until a product's first operands are on their way, and fill that gap.
+  void issueCopies();
   Source getSource(FillOp fill);
   Piece getPiece(const Source &source, Int destination, int64_t round,
                  int64_t bytes);
@@ -91,6 +95,7 @@ private:
   DenseMap<Operation *, Value> heads;
   DenseMap<Operation *, Value> backlogs;
   DenseMap<Value, Stash> stashes;
+  SmallVector<std::pair<FillOp, Value>> unissued;
 };
 
 } // namespace mlir::sluice::tile

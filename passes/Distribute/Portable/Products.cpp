@@ -213,6 +213,7 @@ void PortableLanes::distributeMma(MmaOp mma) {
       llvm::copy(vendor->multiply(instruction, first, second, own),
                  own.begin());
     }
+    issueCopies();
   }
 
   Value result =

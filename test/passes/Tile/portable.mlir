@@ -15,11 +15,14 @@
 // CHECK: memref.load
 // CHECK-NOT: arith.mulf
 // CHECK: sluice_tile.wait
-// CHECK: scf.if
+// CHECK-NOT: scf.if
 // CHECK-COUNT-2: sluice_tile.fill
 // CHECK: sluice_tile.mma
-// CHECK: sluice_tile.release
+// CHECK-NEXT: sluice_tile.release
 // CHECK: arith.mulf
+// CHECK: scf.for
+// CHECK-NEXT: sluice_tile.wait
+// CHECK-NEXT: sluice_tile.release
 func.func @unaligned(%a: memref<?x500xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<256x500xf8E4M3FN>, %sb: memref<2x4xf32>, %c: memref<?x256xbf16>) {
   sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c)
       : (memref<?x500xf8E4M3FN>, memref<?x4xf32>, memref<256x500xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
