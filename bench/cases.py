@@ -19,7 +19,7 @@ SCHEDULING_PASSES = (
     "hoist-scales",
 )
 DEFAULT = "sluice"
-PORTABLE = "portable"
+PORTABLE = "portable.so"
 CEILING = "ceiling.so"
 RUNTIME = "libSluiceRuntime.so"
 

@@ -76,8 +76,7 @@ def main() -> None:
     for name in cases.SCHEDULING_PASSES:
         library = cases.library_path(folder, f"no-{name}")
         compile_variant(build, library, [f"--disable={name}"])
-    library = cases.library_path(folder, cases.PORTABLE)
-    compile_variant(build, library, ["--disable=tma"])
+    compile_variant(build, folder / cases.PORTABLE, ["--disable=tma"])
     compile_library(build, folder / cases.CEILING, ceiling.source(), [])
     for tile in options.tile:
         compile_variant(build, cases.library_path(folder, tile), [], tile)
