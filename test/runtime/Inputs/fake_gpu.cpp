@@ -26,8 +26,8 @@ static T *at(uint64_t address) {
 
 static int getAttribute(uint64_t attribute, const char *chip) {
   if (attribute == 75)
-    return std::atoi(chip) / 10;
-  return attribute == 76 ? std::atoi(chip) % 10 : 65536;
+    return std::stoi(chip) / 10;
+  return attribute == 76 ? std::stoi(chip) % 10 : 65536;
 }
 
 static int handle(const char *function, const uint64_t *a) {

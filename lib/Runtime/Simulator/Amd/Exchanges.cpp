@@ -11,17 +11,18 @@
 
 #include "Runtime/Simulator/Workgroup.h"
 
-#include <cstring>
+#include <algorithm>
 
 using namespace sluice::simulator;
 
 /// `v_readfirstlane_b32`, for each word of `value`, in place.
 SLUICE_SIM_CALL void sluiceSimReadFirstLane(Site site, void *value,
                                             uint32_t bytes) {
-  Lane::current().meet(site, Party::at(site), value, [&](auto all) {
-    const void *first = all[std::countr_zero(all.lanes)];
-    forEachBit(all.lanes,
-               [&](uint32_t i) { std::memmove(all[i], first, bytes); });
+  std::span own(static_cast<std::byte *>(value), bytes);
+  Lane::current().meet(site, Party::at(site), own, [](auto all) {
+    std::span first = all[std::countr_zero(all.lanes)];
+    forEachBit(all.lanes & (all.lanes - 1),
+               [&](uint32_t i) { std::ranges::copy(first, all[i].begin()); });
   });
 }
 
