@@ -78,6 +78,9 @@ static llvm::Error optimize(llvm::Module &module,
   std::string pipeline =
       "default<O" + std::to_string(static_cast<int>(machine.getOptLevel())) +
       ">";
+  // Unoptimised code generation is fast only for scalars.
+  if (machine.getOptLevel() == llvm::CodeGenOptLevel::None)
+    pipeline = "function(scalarizer<load-store>,instsimplify,adce)";
   LLVMErrorRef error =
       LLVMRunPasses(llvm::wrap(&module), pipeline.c_str(),
                     reinterpret_cast<LLVMTargetMachineRef>(&machine), options);

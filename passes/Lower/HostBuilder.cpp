@@ -18,7 +18,14 @@ static constexpr uint64_t kBytesAlignment = 64;
 
 HostBuilder::HostBuilder(ModuleOp module)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
-      module(module), symbols(module), converter(module.getContext()) {}
+      module(module), symbols(module), converter(module.getContext()) {
+  // The host only moves these. LLVM may do even that through a library call.
+  converter.addConversion([](FloatType type) -> std::optional<Type> {
+    if (type.getWidth() != 16)
+      return std::nullopt;
+    return IntegerType::get(type.getContext(), 16);
+  });
+}
 
 void HostBuilder::moveBefore(Operation *op) {
   setInsertionPoint(op);

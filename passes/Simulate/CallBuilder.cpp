@@ -29,7 +29,7 @@ int64_t mlir::sluice::getAccessBytes(Type type) {
 void CallBuilder::start(Operation *op) {
   moveBefore(op);
   current = op;
-  scratchInUse = 0;
+  scratch.bytesInUse = 0;
 }
 
 static std::string describeSite(Operation *op) {
@@ -109,30 +109,54 @@ Value CallBuilder::resize(Value integer, unsigned bits) {
   return integer;
 }
 
+Value CallBuilder::bitcast(Value value, Type type) {
+  return value.getType() == type ? value
+                                 : LLVM::BitcastOp::create(*this, type, value);
+}
+
+Value CallBuilder::getScratchAddress(int64_t bytes) {
+  Value &address = scratch.addresses[bytes];
+  if (!address) {
+    InsertionGuard guard(*this);
+    setInsertionPointAfter(scratch.memory);
+    address = offset(scratch.memory, bytes);
+    scratch.offsets[address] = bytes;
+  }
+  return address;
+}
+
 Value CallBuilder::reserve(int64_t bytes) {
   auto function = current->getParentOfType<LLVM::LLVMFuncOp>();
-  LLVM::AllocaOp &memory = scratch[function];
-  int64_t first = llvm::alignTo(scratchInUse, kScratchAlignment);
-  scratchInUse = first + bytes;
-  Type needed = LLVM::LLVMArrayType::get(getI8Type(), scratchInUse);
-  if (!memory) {
+  int64_t first = llvm::alignTo(scratch.bytesInUse, kScratchAlignment);
+  Type needed = LLVM::LLVMArrayType::get(getI8Type(), first + bytes);
+  if (scratch.function != function) {
     InsertionGuard guard(*this);
     setInsertionPointToStart(&function.front());
-    memory = LLVM::AllocaOp::create(*this, getPointerType(), needed, i32(1),
-                                    kScratchAlignment);
-  } else if (getAccessBytes(memory.getElemType()) < scratchInUse) {
-    memory.setElemType(needed);
+    scratch = {function, LLVM::AllocaOp::create(*this, getPointerType(), needed,
+                                                i32(1), kScratchAlignment)};
+  } else if (getAccessBytes(scratch.memory.getElemType()) < first + bytes) {
+    scratch.memory.setElemType(needed);
   }
-  return offset(memory, first);
+  scratch.bytesInUse = first + bytes;
+  return getScratchAddress(first);
 }
 
 Value CallBuilder::reserve(Type type) { return reserve(getAccessBytes(type)); }
 
-// LLVM is slow to compile whole structures, so these go field by field.
+// LLVM is slow to compile structures and short vectors, so the first are moved
+// field by field, and the second as integers.
+static Type getMovedType(Type type) {
+  if (isa<VectorType>(type) && getAccessBytes(type) == 4)
+    return IntegerType::get(type.getContext(), 32);
+  return type;
+}
+
 int64_t CallBuilder::store(Value value, Value memory, int64_t bytes) {
   auto structure = dyn_cast<LLVM::LLVMStructType>(value.getType());
   if (!structure) {
-    LLVM::StoreOp::create(*this, value, offset(memory, bytes), /*alignment=*/1);
+    LLVM::StoreOp::create(*this, bitcast(value, getMovedType(value.getType())),
+                          getScratchAddress(scratch.offsets.at(memory) + bytes),
+                          /*alignment=*/1);
     return bytes + getAccessBytes(value.getType());
   }
   for (int64_t i : llvm::seq(std::ssize(structure.getBody())))
@@ -154,8 +178,11 @@ Value CallBuilder::pack(ValueRange values) {
 Value CallBuilder::unpack(Value memory, Type type, int64_t bytes) {
   auto structure = dyn_cast<LLVM::LLVMStructType>(type);
   if (!structure)
-    return LLVM::LoadOp::create(*this, type, offset(memory, bytes),
-                                /*alignment=*/1);
+    return bitcast(LLVM::LoadOp::create(
+                       *this, getMovedType(type),
+                       getScratchAddress(scratch.offsets.at(memory) + bytes),
+                       /*alignment=*/1),
+                   type);
   SmallVector<Value> fields;
   for (Type field : structure.getBody()) {
     fields.push_back(unpack(memory, field, bytes));

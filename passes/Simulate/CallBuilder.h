@@ -47,6 +47,7 @@ public:
 
   /// Changes an integer's width, filling with zeros.
   Value resize(Value integer, unsigned bits);
+  Value bitcast(Value value, Type type);
 
   /// Stores `values` end to end, in memory that is the current op's to use.
   Value pack(ValueRange values);
@@ -67,6 +68,17 @@ public:
   StringRef getText() const { return text; }
 
 private:
+  /// The piece of memory that the ops of one function take turns with.
+  struct Scratch {
+    LLVM::LLVMFuncOp function = nullptr;
+    LLVM::AllocaOp memory = nullptr;
+    int64_t bytesInUse = 0;
+    /// Each address in it is computed once.
+    DenseMap<int64_t, Value> addresses = DenseMap<int64_t, Value>();
+    DenseMap<Value, int64_t> offsets = DenseMap<Value, int64_t>();
+  };
+
+  Value getScratchAddress(int64_t bytes);
   Value reserve(int64_t bytes);
   int64_t store(Value value, Value memory, int64_t bytes);
 
@@ -75,9 +87,7 @@ private:
   std::string text;
   llvm::StringMap<uint32_t> textOffsets;
   uint64_t numSites = 0;
-  /// Each function has one piece of memory, which its ops take turns with.
-  DenseMap<Operation *, LLVM::AllocaOp> scratch;
-  int64_t scratchInUse = 0;
+  Scratch scratch;
 };
 
 /// The bytes that a load of `type` reads.

@@ -77,6 +77,22 @@ static SmallVector<Value> computeInDouble(Operation *op, CallBuilder &b) {
   return results;
 }
 
+/// Main loops that widen FP8 are full of these, which deserve a single call.
+static bool multipliesPairs(Operation *op) {
+  return isa<LLVM::FMulOp>(op) &&
+         getAccessBytes(op->getResult(0).getType()) == 4;
+}
+
+static Value multiplyPairs(Operation *op, CallBuilder &b) {
+  Type type = op->getResult(0).getType(), word = b.getI32Type();
+  return b.bitcast(b.callRuntime("sluiceSimMultiplyPairs",
+                                 {b.bitcast(op->getOperand(0), word),
+                                  b.bitcast(op->getOperand(1), word),
+                                  b.code(getHalfFormat(type))},
+                                 word),
+                   type);
+}
+
 static void convertToBits(LLVM::ConstantOp op, CallBuilder &b) {
   if (auto number = dyn_cast<FloatAttr>(op.getValue()))
     op.setValueAttr(
@@ -95,6 +111,8 @@ void mlir::sluice::convertToHostTypes(LLVM::LLVMFuncOp function,
       (void)b.replace(op->getOperands());
     else if (hasHalves && isa<LLVM::ConstantOp>(op))
       convertToBits(cast<LLVM::ConstantOp>(op), b);
+    else if (hasHalves && multipliesPairs(op))
+      (void)b.replace(multiplyPairs(op, b));
     else if (hasHalves && !onlyMovesBits(op))
       (void)b.replace(computeInDouble(op, b));
   });

@@ -107,11 +107,10 @@ static LogicalResult model(ShflOp op, CallBuilder &b) {
                                                : Mode::Index;
   Value both = b.call("sluiceSimShuffle",
                       {b.code(mode), op.getThreadMask(),
-                       LLVM::BitcastOp::create(b, b.getI32Type(), op.getVal()),
-                       op.getOffset(), op.getMaskAndClamp()},
+                       b.bitcast(op.getVal(), b.getI32Type()), op.getOffset(),
+                       op.getMaskAndClamp()},
                       b.getI64Type());
-  Value value =
-      LLVM::BitcastOp::create(b, op.getVal().getType(), b.resize(both, 32));
+  Value value = b.bitcast(b.resize(both, 32), op.getVal().getType());
   if (!op.getReturnValueAndIsValid())
     return b.replace(value);
   Value isValid = b.resize(LLVM::LShrOp::create(b, both, b.i64(32)), 1);
@@ -129,11 +128,11 @@ static LogicalResult model(ConvertF8x2ToF16x2Op op, CallBuilder &b) {
   std::optional<Format> format = getFp8Format(op.getSrcType());
   if (!format || op.getRelu())
     return b.refuseAsUnmodelled();
-  Type half = b.getF16Type();
-  return b.replace(b.mapElements(op.getSrc(), half, [&](Value bits) -> Value {
-    return LLVM::BitcastOp::create(
-        b, half, b.encode(b.decode(bits, *format), Format::F16));
-  }));
+  Value pair = b.resize(b.bitcast(op.getSrc(), b.getI16Type()), 32);
+  return b.replace(
+      b.bitcast(b.callRuntime("sluiceSimWidenPair", {pair, b.code(*format)},
+                              b.getI32Type()),
+                op.getType()));
 }
 
 static LogicalResult model(ConvertF32x2ToF8x2Op op, CallBuilder &b) {

@@ -120,6 +120,13 @@ SLUICE_SIM_CALL double sluiceSimDecode(uint32_t bits, Format format);
 SLUICE_SIM_CALL uint32_t sluiceSimEncode(double value, Format format,
                                          uint32_t saturates);
 
+/// Converts two 8-bit floats to two F16.
+SLUICE_SIM_CALL uint32_t sluiceSimWidenPair(uint32_t pair, Format format);
+
+/// Multiplies two 16-bit floats by two others.
+SLUICE_SIM_CALL uint32_t sluiceSimMultiplyPairs(uint32_t lhs, uint32_t rhs,
+                                                Format format);
+
 } // namespace sluice::simulator
 
 #endif // SLUICE_LIB_RUNTIME_SIMULATOR_INTERFACE_H

@@ -9,8 +9,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
-#include <mutex>
 #include <vector>
 
 using namespace sluice;
@@ -59,18 +59,45 @@ static float decode(uint32_t code, Format format) {
                            exponent - type.bias - type.mantissaBits);
 }
 
-Decoder::Decoder(Format format) : bytes(format <= Format::BF16 ? 2 : 1) {
-  struct Table {
-    std::once_flag once;
-    std::vector<float> values;
-  };
-  static std::array<Table, static_cast<size_t>(Format::U8) + 1> tables;
-  Table &table = tables[static_cast<size_t>(format)];
-  std::call_once(table.once, [&] {
-    for (uint32_t code = 0; code >> 8 * bytes == 0; ++code)
-      table.values.push_back(decode(code, format));
-  });
-  values = table.values.data();
+static uint32_t countBytes(Format format) {
+  return format <= Format::BF16 ? 2 : 1;
+}
+
+/// The value of each code, for each format.
+static const auto kValues = [] {
+  std::array<std::vector<float>, static_cast<size_t>(Format::U8) + 1> tables;
+  for (uint32_t i = 0; i < tables.size(); ++i)
+    for (uint32_t code = 0; code >> 8 * countBytes(Format{i}) == 0; ++code)
+      tables[i].push_back(decode(code, Format{i}));
+  return tables;
+}();
+
+Decoder::Decoder(Format format)
+    : values(kValues[static_cast<size_t>(format)].data()),
+      bytes(countBytes(format)) {}
+
+static uint32_t encode(double value, Format format, bool saturates) {
+  constexpr int kMantissaBits = 52, kBias = 1023;
+  const Encoding &type = kEncodings[static_cast<size_t>(format)];
+  uint32_t signBit = 1 << (type.bits - 1);
+  if (std::isnan(value))
+    return signBit - 1;
+  // Every format overflows well below this.
+  double magnitude = std::min(std::abs(value), 0x1p200);
+  int64_t exponent = std::max<int64_t>(
+      (std::bit_cast<int64_t>(magnitude) >> kMantissaBits) - kBias,
+      1 - type.bias);
+  // Adding a number whose last bit is worth one step rounds to a count of
+  // steps.
+  int64_t offset = (exponent - type.mantissaBits + kMantissaBits + kBias)
+                   << kMantissaBits;
+  int64_t steps =
+      std::bit_cast<int64_t>(magnitude + std::bit_cast<double>(offset)) -
+      offset;
+  // A mantissa that rounds up to 2 carries into the exponent.
+  uint32_t code = ((exponent + type.bias - 1) << type.mantissaBits) + steps;
+  return (std::signbit(value) ? signBit : 0) |
+         std::min(code, type.largest + (saturates ? 0 : 1));
 }
 
 double simulator::sluiceSimDecode(uint32_t bits, Format format) {
@@ -79,20 +106,24 @@ double simulator::sluiceSimDecode(uint32_t bits, Format format) {
 
 uint32_t simulator::sluiceSimEncode(double value, Format format,
                                     uint32_t saturates) {
-  const Encoding &type = kEncodings[static_cast<size_t>(format)];
-  uint32_t signBit = 1 << (type.bits - 1);
-  if (std::isnan(value))
-    return signBit - 1;
-  uint32_t code = type.largest + 1;
-  if (!std::isinf(value)) {
-    int exponent = std::max(std::ilogb(value), 1 - type.bias);
-    double steps = std::ldexp(std::abs(value), type.mantissaBits - exponent);
-    // A mantissa that rounds up to 2 carries into the exponent.
-    code =
-        ((exponent + type.bias - 1) << type.mantissaBits) + std::lrint(steps);
-  }
-  return (std::signbit(value) ? signBit : 0) |
-         std::min(code, type.largest + (saturates ? 0 : 1));
+  return encode(value, format, saturates);
+}
+
+uint32_t simulator::sluiceSimWidenPair(uint32_t pair, Format format) {
+  auto widen = [&](size_t i) {
+    return encode(Decoder(format)(&pair, i), Format::F16, /*saturates=*/false);
+  };
+  return widen(0) | widen(1) << 16;
+}
+
+uint32_t simulator::sluiceSimMultiplyPairs(uint32_t lhs, uint32_t rhs,
+                                           Format format) {
+  Decoder read(format);
+  auto multiply = [&](size_t i) {
+    return encode(double{read(&lhs, i)} * read(&rhs, i), format,
+                  /*saturates=*/false);
+  };
+  return multiply(0) | multiply(1) << 16;
 }
 
 void simulator::multiply(const float *a, const float *b, float *product,

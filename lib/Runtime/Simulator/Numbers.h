@@ -10,8 +10,6 @@
 
 #include "Runtime/Simulator/Interface.h"
 
-#include <cstring>
-
 namespace sluice::simulator {
 
 /// Reads elements of one format, exactly.

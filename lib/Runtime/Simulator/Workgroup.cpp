@@ -228,7 +228,8 @@ void Workgroup::start(Lane &lane) {
 void Workgroup::runWarp(Warp &warp) {
   uint64_t turns = uint64_t{1} << launch.random() % kLogMostTurns;
   for (; turns != 0 && warp.ready != 0; --turns) {
-    auto from = static_cast<int>(launch.random() % warp.lanes.size());
+    auto from =
+        static_cast<int>(launch.random() & (launch.kernel.warpSize - 1));
     running =
         &warp.lanes[(from + std::countr_zero(std::rotr(warp.ready, from))) %
                     64];

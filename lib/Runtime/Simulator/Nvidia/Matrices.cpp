@@ -9,6 +9,8 @@
 #include "Runtime/Simulator/Nvidia/Nvidia.h"
 #include "Runtime/Simulator/Workgroup.h"
 
+#include <cstring>
+
 using namespace sluice::simulator;
 using namespace sluice::simulator::nvidia;
 
