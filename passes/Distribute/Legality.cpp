@@ -105,15 +105,6 @@ static LogicalResult verifyPortableMma(MmaOp mma, const Target &target) {
          << layout;
 }
 
-static LogicalResult verifyPortableFill(FillOp fill) {
-  unsigned bits = fill.getSource().getType().getElementTypeBitWidth();
-  if (!llvm::is_contained({8, 16, 32, 64}, bits))
-    return emitError(fill.getLoc(),
-                     "a copy moves elements of 8, 16, 32 or 64 bits, got ")
-           << bits;
-  return success();
-}
-
 static LogicalResult verifyView(Operation *view) {
   if (isa<VectorType>(view->getOperand(0).getType()) && !selectRegisters(view))
     return view->emitOpError("would move elements between lanes");
@@ -158,7 +149,7 @@ static LogicalResult verifyOp(Operation *op, const Target &target,
           [](auto) { return success(); })
       .Case([&](FillOp fill) {
         if (portable)
-          return verifyPortableFill(fill);
+          return success();
         return verifyTensorCopy(fill, fill.getSource(), fill.getColumn(),
                                 fill.getQueue().getType().getTile());
       })

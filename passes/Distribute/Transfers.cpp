@@ -18,6 +18,12 @@ using namespace mlir::sluice::tile;
 
 Int Lanes::countInside(Value memory, unsigned dim, Int first, int64_t most) {
   Int size = b.dim(memory, dim);
+  // A position has 31 bits, so a size that has no more spares 64-bit
+  // arithmetic.
+  if (llvm::isUInt<31>(cast<MemRefType>(memory.getType()).getDimSize(dim))) {
+    size = size.to(b.getI32Type());
+    first = first.to(b.getI32Type());
+  }
   return (size - first.min(size)).min(most).to(b.getI32Type());
 }
 

@@ -21,7 +21,7 @@ using namespace mlir::sluice::tile;
 
 /// More slots than this hide no more latency.
 static constexpr int64_t kUsefulSlots = 8;
-static constexpr int64_t kUsefulPortableSlots = 4;
+static constexpr int64_t kUsefulPortableSlots = 3;
 static constexpr int64_t kMaxSlots = 64;
 /// Room left in each slot for the scales that may travel with it.
 static constexpr int64_t kScaleBytes = 2048;

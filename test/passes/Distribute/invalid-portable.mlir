@@ -50,14 +50,6 @@ sluice_tile.kernel @k ins(%a: memref<?x?xf16>, %b: memref<?x?xf16>, %i: index) o
 
 // -----
 
-sluice_tile.kernel @k ins(%a: memref<?x64xi4>, %i: index) outs() warps(1) layouts [] {
-  // expected-error @below {{a copy moves elements of 8, 16, 32 or 64 bits, got 4}}
-  %p = sluice_tile.copy %a[%i, %i] : memref<?x64xi4> -> !sluice_tile.pending<8x64xi4>
-  %t = sluice_tile.wait %p : !sluice_tile.pending<8x64xi4>
-}
-
-// -----
-
 sluice_tile.kernel @k ins() outs() warps(1) layouts [] {
   // expected-error @below {{needs Hopper's schedule, but this kernel takes the portable one on gfx1250}}
   sluice_tile.role "compute" warps(1) layouts [] {

@@ -33,7 +33,7 @@ func.func @unaligned(%a: memref<?x500xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memre
 
 // CHECK-LABEL: func.func @wide_activations
 // CHECK: sluice_tile.kernel @matmul portable
-// CHECK: sluice_tile.mma {{.*}}<128x64xbf16>, !sluice_tile.shared<128x64xf8E4M3FN>
+// CHECK: sluice_tile.mma {{.*}}<128x64xbf16>, !sluice_tile.shared<64x64xf8E4M3FN>
 func.func @wide_activations(%a: memref<?x512xbf16>, %b: memref<256x512xf8E4M3FN>, %sb: memref<2x4xf32>, %c: memref<?x256xbf16>) {
   sluice.scaled_matmul %a, %b scale(%sb) block [128, 128] into(%c)
       : (memref<?x512xbf16>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
