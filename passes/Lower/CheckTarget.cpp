@@ -97,6 +97,8 @@ LogicalResult mlir::sluice::checkKernelsSuit(Operation *root,
 
 static LogicalResult checkTarget(ModuleOp module, const Target &target) {
   auto lowered = module->getAttrOfType<StringAttr>(kTargetAttr);
+  if (!lowered)
+    lowered = module->getAttrOfType<StringAttr>(kSimulatedAttr);
   if (lowered && lowered != target.getName())
     return emitError(module.getLoc())
            << "this IR has been lowered for the target " << lowered.getValue()

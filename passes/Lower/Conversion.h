@@ -21,6 +21,9 @@ inline constexpr StringLiteral kByValueAttr = "sluice.by_value";
 /// On a `gpu.module`: the one chip that its code is right for.
 inline constexpr StringLiteral kChipAttr = "sluice.chip";
 
+/// On a module: the target whose kernels have become host code in it.
+inline constexpr StringLiteral kSimulatedAttr = "sluice.simulated";
+
 /// Finds the target that a pass's option names, or reports an error at `op`.
 const Target *lookupTarget(StringRef name, Operation *op);
 

@@ -34,7 +34,7 @@ static LogicalResult embed(gpu::BinaryOp binary, HostBuilder &b,
 
   LLVM::GlobalOp assembly;
   for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>()) {
-    if (getChip(object) != target.chip)
+    if (getChip(object) != target.getName())
       return emitError(binary.getLoc())
              << "these kernels were compiled for " << object.getTarget()
              << ", but the target is " << target.getName();

@@ -247,6 +247,8 @@ struct SimulateKernelsPass
         failed(simulate(module, sources[0], *chip)))
       return signalPassFailure();
     sources[0].erase();
+    module->setAttr(kSimulatedAttr,
+                    StringAttr::get(&getContext(), chip->getName()));
   }
 };
 } // namespace

@@ -2,6 +2,8 @@
 # it was must pass.
 #
 # RUN: %python %s hopper
+# RUN: %python %s hopper-portable
+# RUN: %python %s sm_80
 # RUN: %python %s gfx942
 # RUN: %python %s gfx950
 # RUN: %python %s gfx1200
@@ -17,6 +19,7 @@ from support import commands, harness, oracles
 WAIT = "a wait is missing|nothing has written|arrives once too often"
 RACE = "a barrier or a wait is missing|" + WAIT
 
+PORTABLE = {"nvvm.cp.async.wait.group": WAIT, "nvvm.barrier0": RACE}
 # `s_waitcnt 49279` waits for the LDS alone, and any other for copies.
 CDNA = {
     r"rocdl.s.waitcnt (?!49279)\d+": WAIT,
@@ -40,6 +43,8 @@ SCHEDULES = {
             "nvvm.fence.proxy": "no proxy fence",
         },
     ),
+    "hopper-portable": ("sim:sm_90a", ["tma"], PORTABLE),
+    "sm_80": ("sim:sm_80", [], PORTABLE),
     "gfx942": ("sim:gfx942", [], CDNA),
     "gfx950": ("sim:gfx950", [], CDNA),
     "gfx1200": ("sim:gfx1200", [], GFX12),

@@ -1,5 +1,7 @@
 # Every schedule, and what each pass prints, compiles without a complaint.
 # RUN: %python %s compile
+# And is right.
+# RUN: %python %s sim:sm_90a
 
 """Runs tile kernels under each schedule. schedules-gpu.test runs them for real."""
 
@@ -15,6 +17,7 @@ PASSES = ["persist-grid", "pipeline-loads", "specialize-warps", "hoist-scales"]
 FLAGS = [f"--sluice-{name}" for name in PASSES]
 OUTLINE = ["--sluice-bufferize", "--canonicalize", "--cse", "--sluice-outline-tiles"]
 NOTHING_MORE = "--disable=" + ",".join(PASSES)
+IS_SIMULATED = sys.argv[1].startswith("sim:")
 rng = np.random.default_rng(0)
 
 
@@ -28,9 +31,9 @@ def scales(*shape):
 
 def matmul():
     """Ragged in M, N and K, with more tiles than the chip has multiprocessors."""
-    m, n, k = 2900, 1744, 1216
+    m, n, k = (200, 272, 1216) if IS_SIMULATED else (2900, 1744, 1216)
     a, b = random("f8E4M3FN", m, k), random("f8E4M3FN", n, k)
-    sa, sb = scales(m, 10), scales(14, 10)
+    sa, sb = scales(m, 10), scales(-(-n // 128), 10)
     types = [
         harness.tensor_type(x, [0] if x.shape[0] == m else []) for x in (a, sa, b, sb)
     ]
@@ -46,7 +49,7 @@ def matmul():
 
 
 def gated():
-    m = 3333
+    m = 133 if IS_SIMULATED else 3333
     x, skip = random("f16", m, 320), random("f16", m, 192)
     gate, up = random("f16", 192, 320), random("f16", 192, 320)
     sx, su = scales(m, 10), scales(10)
@@ -93,5 +96,5 @@ for kernel in (matmul, gated):
         if sys.argv[1] == "compile":
             compile_only(source, flags)
         else:
-            (result,) = harness.run(source, inputs, "sm_90a", flags).results
+            (result,) = harness.run(source, inputs, sys.argv[1], flags).results
             harness.assert_close(result, expected, bound)
