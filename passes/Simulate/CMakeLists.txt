@@ -6,6 +6,7 @@ sluice_add_component(SluiceSimulate
   HostTypes.cpp
   Memory.cpp
   Nvidia.cpp
+  NvidiaMatrices.cpp
   SimulateKernels.cpp
 )
 target_include_directories(SluiceSimulate PRIVATE ${PROJECT_SOURCE_DIR}/lib)

@@ -11,6 +11,7 @@
 
 #include "Runtime/Simulator/Nvidia/Nvidia.h"
 #include "Simulate/Models.h"
+#include "Simulate/NvidiaMatrices.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,54 +22,10 @@ using namespace mlir::sluice;
 using simulator::Format;
 using simulator::Place;
 
-/// For the element types of both `mma.sync` and `wgmma`.
-template <typename ElementKind>
-static std::optional<Format> getMatrixFormat(ElementKind kind) {
-  switch (kind) {
-  case ElementKind::f16:
-    return Format::F16;
-  case ElementKind::bf16:
-    return Format::BF16;
-  case ElementKind::e4m3:
-    return Format::E4M3;
-  case ElementKind::e5m2:
-    return Format::E5M2;
-  case ElementKind::s8:
-    return Format::S8;
-  case ElementKind::u8:
-    return Format::U8;
-  default:
-    return std::nullopt;
-  }
-}
-
-static std::optional<Format> getMatrixFormat(std::optional<MMATypes> kind) {
-  // Only `f16` has a type of its own in the operands.
-  return kind ? getMatrixFormat(*kind) : Format::F16;
-}
-
 static std::optional<Format> getFp8Format(Type type) {
   if (isa<Float8E4M3FNType>(type))
     return Format::E4M3;
   return isa<Float8E5M2Type>(type) ? std::optional(Format::E5M2) : std::nullopt;
-}
-
-/// `nvvm.mma.sync` has no FP8 types, so kernels call LLVM's intrinsics.
-static std::optional<std::pair<Format, Format>>
-getFp8MmaFormats(Operation *op) {
-  auto call = dyn_cast<LLVM::CallIntrinsicOp>(op);
-  auto spell = [](Format type) {
-    return type == Format::E4M3 ? "e4m3" : "e5m2";
-  };
-  for (Format lhs : {Format::E4M3, Format::E5M2})
-    for (Format rhs : {Format::E4M3, Format::E5M2})
-      if (call &&
-          call.getIntrin() ==
-              llvm::formatv("llvm.nvvm.mma.m16n8k32.row.col.f32.{0}.{1}.f32",
-                            spell(lhs), spell(rhs))
-                  .str())
-        return std::pair(lhs, rhs);
-  return std::nullopt;
 }
 
 /// By the "Target ISA Notes" of the PTX ISA, for chips from sm_80 on.
@@ -90,7 +47,7 @@ static bool isOnChip(Operation *op, StringRef chip) {
   if (auto prefetch = dyn_cast<PrefetchOp>(op))
     return !prefetch.getTensormap() || version >= 90;
   if (isa<ConvertF32x2ToF8x2Op, ConvertF8x2ToF16x2Op>(op) ||
-      getFp8MmaFormats(op))
+      isFp8MmaIntrinsic(op))
     return version >= 89;
   return true;
 }
@@ -146,110 +103,6 @@ static LogicalResult model(ConvertF32x2ToF8x2Op op, CallBuilder &b) {
   };
   return b.replace(b.unpack(b.pack({convert(op.getB()), convert(op.getA())}),
                             op.getDst().getType()));
-}
-
-//===----------------------------------------------------------------------===//
-// Matrices
-//===----------------------------------------------------------------------===//
-
-template <typename MoveOp>
-static bool movesPlainMatrices(MoveOp op) {
-  return op.getLayout() == MMALayout::row && op.getShape().getM() == 8 &&
-         op.getShape().getN() == 8 && op.getEltType() == LdStMatrixEltType::B16;
-}
-
-static LogicalResult model(LdMatrixOp op, CallBuilder &b) {
-  if (!movesPlainMatrices(op))
-    return b.refuseAsUnmodelled();
-  Value registers = b.reserve(op.getType());
-  b.call("sluiceSimMoveMatrices",
-         {op.getPtr(), registers, b.i32(op.getNum()), b.code(simulator::Read)});
-  return b.replace(b.unpack(registers, op.getType()));
-}
-
-static LogicalResult model(StMatrixOp op, CallBuilder &b) {
-  if (!movesPlainMatrices(op))
-    return b.refuseAsUnmodelled();
-  return b.replaceWithCall("sluiceSimMoveMatrices",
-                           {op.getPtr(), b.pack(op.getSources()),
-                            b.i32(op.getSources().size()),
-                            b.code(simulator::Write)});
-}
-
-static bool isWord(Type type) { return getAccessBytes(type) == 4; }
-
-static LogicalResult modelMma(Operation *op, Format lhs, Format rhs,
-                              CallBuilder &b) {
-  Value fragments = b.pack(op->getOperands());
-  b.call("sluiceSimMma", {fragments, b.code(lhs), b.code(rhs)});
-  // The result takes the place of the sums, after six registers.
-  return b.replace(
-      b.unpack(fragments, op->getResult(0).getType(), /*bytes=*/6 * 4));
-}
-
-static LogicalResult model(LLVM::CallIntrinsicOp op, CallBuilder &b) {
-  std::optional<std::pair<Format, Format>> formats = getFp8MmaFormats(op);
-  if (!formats || op.getNumOperands() != 10 || op.getNumResults() != 1 ||
-      getAccessBytes(op.getType(0)) != 4 * 4 ||
-      !llvm::all_of(op.getOperandTypes(), isWord))
-    return b.refuseAsUnmodelled();
-  return modelMma(op, formats->first, formats->second, b);
-}
-
-static LogicalResult model(MmaOp op, CallBuilder &b) {
-  std::optional<Format> lhs = getMatrixFormat(op.getMultiplicandAPtxType());
-  std::optional<Format> rhs = getMatrixFormat(op.getMultiplicandBPtxType());
-  // The counts of registers single out a depth of 32 bytes and 32-bit sums.
-  if (!lhs || !rhs || op.getShape().getM() != 16 ||
-      op.getOperandA().size() != 4 || op.getOperandB().size() != 2 ||
-      op.getOperandC().size() != 4 || op.accumPtxType() != op.resultPtxType() ||
-      !llvm::all_of(op->getOperandTypes(), isWord) ||
-      op.getIntOverflowBehavior() == MMAIntOverflow::satfinite)
-    return b.refuseAsUnmodelled();
-  return modelMma(op, *lhs, *rhs, b);
-}
-
-/// The first op of each block that does more with `product` than pass it on.
-static SmallVector<Operation *> findFirstUses(Value product) {
-  llvm::MapVector<Block *, Operation *> firstUses;
-  SetVector<Operation *> users(product.user_begin(), product.user_end());
-  for (size_t i = 0; i < users.size(); ++i) {
-    Operation *user = users[i];
-    if (isa<LLVM::ExtractValueOp, LLVM::InsertValueOp, LLVM::InlineAsmOp>(
-            user)) {
-      users.insert_range(user->getUsers());
-    } else if (!isa<WgmmaMmaAsyncOp, BranchOpInterface>(user)) {
-      Operation *&first = firstUses[user->getBlock()];
-      if (!first || user->isBeforeInBlock(first))
-        first = user;
-    }
-  }
-  return llvm::to_vector(firstUses.values());
-}
-
-static LogicalResult model(WgmmaMmaAsyncOp op, CallBuilder &b) {
-  std::optional<Format> lhs = getMatrixFormat(op.getTypeA());
-  std::optional<Format> rhs = getMatrixFormat(op.getTypeB());
-  if (!lhs || !rhs || op.getTypeD() != WGMMATypes::f32 ||
-      op.getScaleA() != WGMMAScaleIn::one ||
-      op.getScaleB() != WGMMAScaleIn::one ||
-      op.getLayoutA() != MMALayout::row || op.getLayoutB() != MMALayout::col)
-    return b.refuseAsUnmodelled();
-  Value product = op->getResult(0);
-  bool adds = op.getScaleD() == WGMMAScaleOut::one;
-  Value sums = adds ? b.pack(op.getInouts()) : b.reserve(product.getType());
-  Value number = b.call("sluiceSimWgmma",
-                        {op.getDescriptorA(), op.getDescriptorB(), sums,
-                         b.i32(op.getShape().getN()), b.code(*lhs),
-                         b.code(*rhs), b.i32(adds)},
-                        b.getI32Type());
-  Value result = b.unpack(sums, product.getType());
-  for (Operation *use : findFirstUses(product)) {
-    b.start(use);
-    b.call("sluiceSimUseProduct", number);
-  }
-  b.start(op);
-  return b.replace(result);
 }
 
 //===----------------------------------------------------------------------===//
@@ -353,12 +206,13 @@ LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
     return b.replaceWithCall(name, arguments);
   };
   return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<LdMatrixOp, LLVM::CallIntrinsicOp, MmaOp, StMatrixOp,
+            WgmmaMmaAsyncOp>([&](auto) { return modelNvidiaMatrixOp(op, b); })
       .Case<ConvertF32x2ToF8x2Op, ConvertF8x2ToF16x2Op, CpAsyncOp,
             CpAsyncBulkTensorGlobalToSharedClusterOp,
             CpAsyncBulkTensorSharedCTAToGlobalOp, ElectSyncOp, FenceProxyOp,
-            LdMatrixOp, LLVM::CallIntrinsicOp, MBarrierArriveExpectTxOp,
-            MBarrierArriveOp, MBarrierInitOp, MmaOp, ShflOp, StMatrixOp,
-            WgmmaMmaAsyncOp>([&](auto known) { return model(known, b); })
+            MBarrierArriveExpectTxOp, MBarrierArriveOp, MBarrierInitOp, ShflOp>(
+          [&](auto known) { return model(known, b); })
       .Case([&](LaneIdOp) { return b.replaceWithPlace(Place::Lane); })
       .Case([&](WarpSizeOp) { return b.replace(b.i32(target.warpSize)); })
       .Case<Barrier0Op, BarrierOp>([&](auto) {
