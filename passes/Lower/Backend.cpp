@@ -24,6 +24,7 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <algorithm>
 #include <mutex>
 
 using namespace mlir;
@@ -107,24 +108,22 @@ static llvm::Expected<std::string> emitCode(llvm::Module &module,
   return code.str().str();
 }
 
-/// Blames the op whose intrinsic `reason` names, if there is one. Most are
-/// named alike: `rocdl.s.waitcnt` is `llvm.amdgcn.s.waitcnt`.
-static LogicalResult reportFailure(Operation *module, StringRef chip,
-                                   StringRef reason) {
-  reason = reason.split('\n').first;
+/// Where the op is whose name is most like the intrinsic's that `reason` names:
+/// `rocdl.s.waitcnt` for `%llvm.amdgcn.s.waitcnt`.
+static Location locateFailure(Operation *module, StringRef reason) {
   StringRef intrinsic = reason.split("%llvm.").second.split('.').second;
   Location loc = module->getLoc();
-  size_t longest = 0;
+  // At least the first word must agree.
+  size_t longest = intrinsic.split('.').first.size();
   module->walk([&](Operation *op) {
-    StringRef name = op->getName().stripDialect();
-    if (name.size() > longest && intrinsic.starts_with(name) &&
-        !isa<LLVM::LLVMDialect>(op->getDialect())) {
+    std::string name = op->getName().stripDialect().str() + '.';
+    size_t shared = std::ranges::mismatch(name, intrinsic).in1 - name.begin();
+    if (shared > longest) {
       loc = op->getLoc();
-      longest = name.size();
+      longest = shared;
     }
   });
-  return emitError(loc) << "LLVM cannot generate code for " << chip << ": "
-                        << reason;
+  return loc;
 }
 
 FailureOr<std::string>
@@ -154,7 +153,10 @@ mlir::sluice::generateCode(Operation *module, const BackendOptions &options,
   auto emit = [&] { return emitCode(*translated, *machine, options.fileType); };
   llvm::Expected<std::string> code =
       machine->getTargetTriple().isGPU() ? runIsolated(emit) : emit();
-  if (!code)
-    return reportFailure(module, options.cpu, llvm::toString(code.takeError()));
-  return std::move(*code);
+  if (code)
+    return std::move(*code);
+  std::string reason = llvm::toString(code.takeError());
+  return emitError(locateFailure(module, reason))
+         << "LLVM cannot generate code for " << options.cpu << ": "
+         << StringRef(reason).split('\n').first.str();
 }

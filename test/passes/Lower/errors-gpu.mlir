@@ -42,9 +42,9 @@ gpu.module @kernels {
 // -----
 
 // LLVM would end the process.
-// expected-error @below {{LLVM cannot generate code for sm_90a: Cannot select}}
 gpu.module @kernels {
   gpu.func @newer_chip() kernel {
+    // expected-error @below {{LLVM cannot generate code for sm_90a: Cannot select}}
     nvvm.tcgen05.relinquish_alloc_permit
     gpu.return
   }
