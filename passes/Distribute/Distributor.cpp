@@ -7,6 +7,7 @@
 
 #include "Distribute/Distributor.h"
 
+#include "Support/Attributes.h"
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -24,6 +25,7 @@ gpu::GPUFuncOp Distributor::createFunction() {
   kernel->getParentOp()->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                                  b.getUnitAttr());
   auto module = gpu::GPUModuleOp::create(b, kernel.getSymName());
+  module->setAttr(kChipAttr, b.getStringAttr(target.chip));
   b.setInsertionPointToStart(module.getBody());
   auto function = gpu::GPUFuncOp::create(
       b, kernel.getSymName(),

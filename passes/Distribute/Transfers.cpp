@@ -95,6 +95,9 @@ void Lanes::distributeRead(vector::TransferReadOp read) {
     return vector::FromElementsOp::create(b, getLaneType(read, read.getType()),
                                           registers);
   };
+  // AMD's back end would wait for all loads between the two arms below.
+  if (workgroup.target.kind == Target::Kind::Amd)
+    return mapping.map(read.getResult(), readAll(/*checks=*/true));
   // Scales are read in the main loop, where the checks would cost more than the
   // loads, and most tiles need none.
   mapping.map(read.getResult(),

@@ -9,6 +9,7 @@
 #include "Lower/Conversion.h"
 #include "Lower/Exports.h"
 #include "Lower/Vendors.h"
+#include "Support/Attributes.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

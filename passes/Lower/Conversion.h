@@ -18,9 +18,6 @@ namespace mlir::sluice {
 /// the kernel's parameter, where the others are the parameter.
 inline constexpr StringLiteral kByValueAttr = "sluice.by_value";
 
-/// On a `gpu.module`: the one chip that its code is right for.
-inline constexpr StringLiteral kChipAttr = "sluice.chip";
-
 /// On a module: the target whose kernels have become host code in it.
 inline constexpr StringLiteral kSimulatedAttr = "sluice.simulated";
 

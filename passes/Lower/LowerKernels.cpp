@@ -8,6 +8,7 @@
 #include "Lower/Conversion.h"
 #include "Lower/Exports.h"
 #include "Lower/Vendors.h"
+#include "Support/Attributes.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

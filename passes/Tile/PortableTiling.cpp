@@ -42,11 +42,12 @@ private:
   /// The shallowest step that an instruction can compute, or 0 if none can.
   int64_t getMinDepth() const;
   int64_t getWarps(const MatmulTile &tile) const;
-  /// The sums that a lane has room for, beside their products if it keeps
-  /// those.
-  int64_t getMostSums() const {
-    return matmul.sumsInRegisters() ? kMaxSums / 2 : kMaxSums;
+  /// Whether the next step's tiles wait in registers.
+  bool stashesTiles() const {
+    return target.asyncCopy.kind == AsyncCopy::Kind::None;
   }
+  bool widensOperands() const;
+  int64_t getMostSums() const;
 
   const MatrixUnit &unit;
 };
@@ -67,6 +68,20 @@ Obstacle PortableTiling::findObstacle() const {
     return formatv("{0} has no tuned product of {1} and {2}", target.chip,
                    matmul.lhs.getElementType(), matmul.rhs.getElementType());
   return checkBlocks(unit.rows, getMinDepth());
+}
+
+bool PortableTiling::widensOperands() const {
+  Type lhs = matmul.lhs.getElementType(), rhs = matmul.rhs.getElementType();
+  Elements used = chooseInstruction(unit, lhs, rhs, getMinDepth())->elements;
+  return getElements(lhs) != used || getElements(rhs) != used;
+}
+
+/// The sums that a lane has room for, beside what else it keeps: their
+/// products, the next tiles, and widened operands.
+int64_t PortableTiling::getMostSums() const {
+  if (stashesTiles())
+    return widensOperands() ? kMaxSums / 4 : kMaxSums / 2;
+  return matmul.sumsInRegisters() ? kMaxSums / 2 : kMaxSums;
 }
 
 int64_t PortableTiling::getWarps(const MatmulTile &tile) const {
@@ -115,7 +130,8 @@ MatmulTile PortableTiling::chooseTile() const {
                      getMaxDepth()};
   while (!matmul.lhsScaling.scalesRunsEvenly(tile.rows))
     tile.rows /= 2;
-  while (getWarps(tile) > kUsualWarps ||
+  // With more warps, each holds less of the next tiles.
+  while ((getWarps(tile) > kUsualWarps && !stashesTiles()) ||
          getNumValues(getLayout(tile).getRegisters()) > getMostSums())
     tile.columns /= 2;
   return tile;

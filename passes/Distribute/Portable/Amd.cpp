@@ -39,6 +39,12 @@ public:
   }
 
   void startCopy(const Piece &piece) override;
+  void endTile() override { pinLoads(); }
+  /// LLVM's scheduler would sink them, to save registers.
+  void pinLoads() override {
+    constexpr uint32_t kOnlyPlainArithmeticCrosses = 0x6;
+    ROCDL::SchedBarrier::create(b, kOnlyPlainArithmeticCrosses);
+  }
   int64_t countCopies(int64_t pieces) const override { return pieces; }
   void waitForCopies(int64_t count) override;
   void synchronize() override;
@@ -142,6 +148,10 @@ void Amd::synchronize() {
     return;
   }
   constexpr int kWorkgroupBarrier = -1;
+  // Loads share a counter. Left to LLVM, the wait for the scales would come
+  // after the next tiles' loads have started, and hold up the product for them.
+  if (target.asyncCopy.kind == AsyncCopy::Kind::None)
+    ROCDL::WaitLoadcntOp::create(b, 0);
   ROCDL::WaitDscntOp::create(b, 0);
   ROCDL::BarrierSignalOp::create(b, kWorkgroupBarrier);
   ROCDL::BarrierWaitOp::create(b, kWorkgroupBarrier);

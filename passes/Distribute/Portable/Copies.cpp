@@ -275,6 +275,9 @@ void PortableLanes::copy(FillOp fill, Int destination) {
   CopyPlan plan = planCopy(fill);
   if (plan.route == CopyPlan::Route::Direct) {
     unissued.emplace_back(fill, destination);
+    // AMD's instructions are so deep that the first may be most of the product.
+    if (workgroup.target.kind == Target::Kind::Amd)
+      issueCopies();
     return;
   }
 

@@ -7,6 +7,7 @@
 
 #include "Distribute/Distributor.h"
 #include "Distribute/Portable/PortableLanes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -58,6 +59,21 @@ private:
 };
 } // namespace
 
+/// LLVM would unroll a loop of a few steps, and then run out of registers.
+static void keepRolled(scf::ForOp loop) {
+  MLIRContext *context = loop.getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(
+      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
+      {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 void tile::distributePortably(KernelOp kernel, const Target &target) {
+  kernel.walk([](MmaOp mma) {
+    if (auto loop = mma->getParentOfType<scf::ForOp>())
+      keepRolled(loop);
+  });
   PortableDistributor(kernel, target).run();
 }

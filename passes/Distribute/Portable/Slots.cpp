@@ -171,6 +171,7 @@ void PortableLanes::waitForCopies(RingOp ring) {
 
 void PortableLanes::distributeWait(WaitOp wait) {
   RingOp ring = wait.getRing();
+  vendor->pinLoads();
   for (Value queue : ring.getQueues())
     emptyStash(queue);
   waitForCopies(ring);

@@ -46,6 +46,8 @@ public:
   /// What a tile adds to the count of copies under way, at the least, if every
   /// lane has `pieces` of it.
   virtual int64_t countCopies(int64_t pieces) const = 0;
+  /// Keeps the loads so far ahead of the waits and products that follow.
+  virtual void pinLoads() {}
   /// Waits until only the `count` latest copies can be under way.
   virtual void waitForCopies(int64_t count) = 0;
   /// Waits for the workgroup's other warps, and for all their accesses to

@@ -1,0 +1,21 @@
+//===- Attributes.h - Attributes that one stage leaves for a later one ----===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_PASSES_SUPPORT_ATTRIBUTES_H
+#define SLUICE_PASSES_SUPPORT_ATTRIBUTES_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/StringRef.h"
+
+namespace mlir::sluice {
+
+/// On a `gpu.module`: the one chip that its code is right for.
+inline constexpr StringLiteral kChipAttr = "sluice.chip";
+
+} // namespace mlir::sluice
+
+#endif // SLUICE_PASSES_SUPPORT_ATTRIBUTES_H
