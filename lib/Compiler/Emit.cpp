@@ -64,6 +64,10 @@ static LogicalResult checkKind(ModuleOp module, OutputKind kind,
       (!target.isSimulated &&
        target.kind == (isAmd ? Target::Kind::Amd : Target::Kind::Nvidia)))
     return success();
+  if (target.isSimulated)
+    return emitPlainError(module)
+           << "a simulated target gives only a library; "
+           << "for the chip's own code, use --target=" << target.chip;
   return emitPlainError(module)
          << (isAmd ? "AMDGCN and code objects are for AMD GPUs"
                    : "PTX and cubins are for NVIDIA GPUs")

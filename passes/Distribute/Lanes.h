@@ -73,9 +73,9 @@ protected:
 
   // Global memory, straight from and to registers: Transfers.cpp.
   virtual void distributeWrite(vector::TransferWriteOp write);
-  /// How many of the `most` indices from `first` on lie inside a dimension of
-  /// `memory`, as an `i32`.
-  Int countInside(Value memory, unsigned dim, Int first, int64_t most);
+  /// How many of the `most` indices from `first` on are below `size`, as an
+  /// `i32`.
+  Int countInside(Int size, Int first, int64_t most);
 
   KernelBuilder &b;
   const Workgroup &workgroup;

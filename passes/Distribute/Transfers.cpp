@@ -16,14 +16,7 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-Int Lanes::countInside(Value memory, unsigned dim, Int first, int64_t most) {
-  Int size = b.dim(memory, dim);
-  // A position has 31 bits, so a size that has no more spares 64-bit
-  // arithmetic.
-  if (llvm::isUInt<31>(cast<MemRefType>(memory.getType()).getDimSize(dim))) {
-    size = size.to(b.getI32Type());
-    first = first.to(b.getI32Type());
-  }
+Int Lanes::countInside(Int size, Int first, int64_t most) {
   return (size - first.min(size)).min(most).to(b.getI32Type());
 }
 
@@ -47,9 +40,9 @@ void Lanes::forEachElement(
       continue;
     unsigned axis = along.getPosition();
     first[axis] = origin[dim].to(b.getIndexType()) + first[axis];
-    axes.emplace_back(
-        dim, axis,
-        countInside(memory, axis, b.wrap(first[axis]), layout.getShape()[dim]));
+    axes.emplace_back(dim, axis,
+                      countInside(b.dim(memory, axis), b.wrap(first[axis]),
+                                  layout.getShape()[dim]));
   }
 
   for (Position position : layout.getRegisterPositions()) {
@@ -75,7 +68,8 @@ Int Lanes::isInside(VectorTransferOpInterface transfer) {
       continue;
     unsigned axis = transfer.getPermutationMap().getDimPosition(dim);
     Int first = b.wrap(mapping.lookup(transfer.getIndices()[axis]));
-    inside = countInside(memory, axis, first, size).equals(size) & inside;
+    inside =
+        countInside(b.dim(memory, axis), first, size).equals(size) & inside;
   }
   return inside;
 }

@@ -55,6 +55,10 @@ static void passByValue(gpu::GPUModuleOp kernels,
     if (!kernel)
       continue;
     kernel.setArgAttr(position, LLVM::LLVMDialect::getByValAttrName(), type);
+    // It may be a tensor map, which faults on the chip unless it is aligned so.
+    StringRef align = LLVM::LLVMDialect::getAlignAttrName();
+    if (!kernel.getArgAttr(position, align))
+      kernel.setArgAttr(position, align, Builder(kernel).getI64IntegerAttr(64));
     kernel.setArgAttr(position, NVVM::NVVMDialect::getGridConstantAttrName(),
                       UnitAttr::get(kernels.getContext()));
   }

@@ -66,8 +66,11 @@ LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
   MatmulTile tile = tiling->chooseTile();
   if (std::optional<ArrayRef<int64_t>> sizes = op.getTile()) {
     tile = {(*sizes)[0], (*sizes)[1], (*sizes)[2]};
-    if (Obstacle misfit = tiling->checkTile(tile))
+    if (Obstacle misfit = tiling->checkTile(tile)) {
+      if (!createPortableTiling(matmul, chip)->checkTile(tile))
+        *misfit += "; the portable schedule, which --disable=tma selects, can";
       return emitError(op.getLoc(), "cannot use this tile: ") << *misfit;
+    }
   }
 
   KernelBuilder b(op.getLoc(), op.getContext());

@@ -9,6 +9,7 @@
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
 #include "Tile/Slice.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_PIPELINELOADSPASS
@@ -108,6 +109,18 @@ static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
   return slice;
 }
 
+/// Being pure is not enough: a remainder can still divide by zero, and an
+/// overflow flag give poison.
+static bool isDefinedAtAnyStep(Operation *op) {
+  if (auto apply = dyn_cast<affine::AffineApplyOp>(op))
+    return apply.getMap().getResult(0).isPureAffine();
+  if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+    return cast<arith::ArithIntegerOverflowFlagsInterface>(op)
+               .getOverflowAttr()
+               .getValue() == arith::IntegerOverflowFlags::none;
+  return isa<arith::ConstantOp, arith::IndexCastOp, arith::IndexCastUIOp>(op);
+}
+
 static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
                      int64_t slots, bool portable) {
   SmallVector<FillOp> fills = moveToRing(wait, slots);
@@ -124,7 +137,8 @@ static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
   };
   // A branch would keep the back end from mixing copies with products, so the
   // portable schedule copies beyond the last step, and drops those tiles.
-  bool overruns = portable && positions.isSpeculatable();
+  bool overruns =
+      portable && llvm::all_of(positions.getOps(), isDefinedAtAnyStep);
 
   // Steps are compared as distances, which cannot overflow or be negative.
   Int lower = b.wrap(loop.getLowerBound()), step = b.wrap(loop.getStep());

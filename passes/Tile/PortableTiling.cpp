@@ -114,7 +114,8 @@ Obstacle PortableTiling::checkTile(const MatmulTile &tile) const {
                      kColumnStep, kMaxSide, side);
   LayoutAttr layout = getLayout(tile);
   if (!layout || getNumValues(layout.getRegisters()) > kMaxSums)
-    return formatv("a lane would hold more than {0} of its {1} x {2} sums",
+    return formatv("a lane would hold more than {0} of its {1} x {2} sums, as "
+                   "warps share them out only by halving",
                    kMaxSums, tile.rows, tile.columns);
   return checkTileInBlocks(tile, getMinDepth());
 }

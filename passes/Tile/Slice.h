@@ -34,11 +34,9 @@ public:
 
   /// After a failure, the op that caused it.
   Operation *getObstacle() const { return obstacle; }
-  /// Whether it can run on any inputs, even where the original would not have.
-  bool isSpeculatable() const { return llvm::all_of(ops, isPure); }
-
   bool contains(Value value) const { return values.contains(value); }
   const DenseSet<Value> &getValues() const { return values; }
+  const DenseSet<Operation *> &getOps() const { return ops; }
 
   /// Clones the slice at `builder`. `atOp` is called where each op of the
   /// original stands, in the slice or not, so that callers can add to the

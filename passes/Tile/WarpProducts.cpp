@@ -44,8 +44,7 @@ const MatrixInstruction *tile::chooseInstruction(const MatrixUnit &unit,
 }
 
 /// The most warps, as rows by columns, that divide `cells`. Of equal numbers,
-/// those that read the least from shared memory, and then the fewest rows'
-/// scales.
+/// those that read the least from shared memory.
 static Position arrangeWarps(Position shape, Position cells, int64_t warps) {
   auto merit = [&](Position grid) {
     return std::pair(grid[0] * grid[1],
@@ -54,7 +53,7 @@ static Position arrangeWarps(Position shape, Position cells, int64_t warps) {
   Position best = {1, 1};
   for (int64_t down = 1; cells[0] % down == 0; down *= 2)
     for (int64_t across = 1; cells[1] % across == 0; across *= 2)
-      if (down * across <= warps && merit({down, across}) >= merit(best))
+      if (down * across <= warps && merit({down, across}) > merit(best))
         best = {down, across};
   return best;
 }
@@ -105,16 +104,25 @@ static LogicalResult addBits(ProductMap &map, ArrayRef<Position> inInstruction,
   return success(llvm::equal(getPositions(bits), inProduct));
 }
 
-/// Whether a lane's rows and an instruction's first row add up without a carry,
-/// so that each can be swizzled by itself.
+/// Whether the digits of an operand's row add up without a carry, so that any
+/// part of the sum can be swizzled by itself.
 static bool addsWithoutCarry(const ProductMap &map, LayoutAttr layout) {
   for (unsigned dim : {0, 1}) {
-    SmallVector<Digit> varying = map.bits[dim];
-    llvm::append_range(varying, layout.getWarps());
-    for (Position lane : getPositions(varying))
-      for (Position origin : map.origins)
-        if (lane[dim] & origin[dim] & kSwizzledRowBits)
-          return false;
+    int64_t used = 0;
+    for (const SmallVector<Position> &part :
+         {map.origins, getPositions(layout.getWarps())}) {
+      int64_t bits = 0;
+      for (Position position : part)
+        bits |= position[dim] & kSwizzledRowBits;
+      if (used & bits)
+        return false;
+      used |= bits;
+    }
+    for (const Digit &bit : map.bits[dim]) {
+      if (used & bit.step[dim])
+        return false;
+      used |= bit.step[dim] & kSwizzledRowBits;
+    }
   }
   return true;
 }

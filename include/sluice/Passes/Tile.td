@@ -56,7 +56,7 @@ def PipelineLoadsPass : Pass<"sluice-pipeline-loads", "::mlir::ModuleOp"> {
     starts those of step *i* + *n* - 1. A copy whose position does not follow
     from the step's number stays, with a remark. In a kernel that has roles,
     rings of one slot get *n*. In the portable schedule, the copies go on beyond
-    the last step if their positions need no loads, and are waited for after the
+    the last step if their positions are sums and products, and are waited for after the
     loop.
   }];
   let options = [

@@ -38,6 +38,8 @@ public:
     copies = b.getArrayAttr(LLVM::AliasScopeAttr::get(domain));
   }
 
+  /// An instruction is so deep that the first may be most of the product.
+  bool copiesWithinProducts() const override { return false; }
   void startCopy(const Piece &piece) override;
   void endTile() override { pinLoads(); }
   /// LLVM's scheduler would sink them, to save registers.

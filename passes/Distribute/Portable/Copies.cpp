@@ -24,7 +24,6 @@ using namespace mlir::sluice::tile;
 
 /// LLVM's address space of global memory, for NVIDIA and AMD alike.
 static constexpr unsigned kGlobalSpace = 1;
-static constexpr int64_t kWordBytes = 4;
 /// The most that a lane holds of a tile while the step before it computes.
 static constexpr int64_t kMaxStashBytes = 128;
 
@@ -77,14 +76,12 @@ static int64_t getRounds(VectorType tile, int64_t pieceBytes, int64_t threads) {
   return llvm::divideCeilSigned(getTileBytes(tile), pieceBytes * threads);
 }
 
-/// The most bytes that are aligned wherever `fill` reads, and so also in or out
-/// of bounds as one.
-static int64_t getAlignment(FillOp fill) {
+/// The most bytes that are aligned wherever `fill` reads a matrix whose columns
+/// are a multiple of `columns`, and so also in or out of bounds as one.
+static int64_t getAlignment(FillOp fill, int64_t columns) {
   VectorType tile = fill.getQueue().getType().getTile();
-  int64_t columns = fill.getSource().getType().getDimSize(1);
   int64_t run = getRegisterPieceBytes(tile) / getElementBytes(tile);
-  while (run > 1 && (ShapedType::isDynamic(columns) || columns % run != 0 ||
-                     !isMultipleOf(fill.getColumn(), run)))
+  while (columns % run != 0 || !isMultipleOf(fill.getColumn(), run))
     run /= 2;
   return run * getElementBytes(tile);
 }
@@ -93,7 +90,8 @@ PortableLanes::CopyPlan PortableLanes::planCopy(FillOp fill) const {
   VectorType tile = fill.getQueue().getType().getTile();
   MemRefType matrix = fill.getSource().getType();
   const AsyncCopy &async = workgroup.target.asyncCopy;
-  int64_t alignment = getAlignment(fill);
+  int64_t alignment =
+      getAlignment(fill, matrix.isDynamicDim(1) ? 1 : matrix.getDimSize(1));
   // An offset into a buffer has 31 bits.
   bool isInReach =
       async.kind != AsyncCopy::Kind::BufferToLds ||
@@ -134,20 +132,28 @@ std::optional<int64_t> PortableLanes::countCopies(Value queue) const {
 PortableLanes::Source PortableLanes::getSource(FillOp fill) {
   VectorType tile = fill.getQueue().getType().getTile();
   Value matrix = mapping.lookup(Value(fill.getSource()));
-  Int row = b.wrap(mapping.lookup(Value(fill.getRow())));
-  Int column = b.wrap(mapping.lookup(Value(fill.getColumn())));
-
   Type i64 = b.getI64Type();
+  // A position has 31 bits, so a size that has no more spares 64-bit
+  // arithmetic. One that is beyond them, after a loop's last step, is merely
+  // another place.
+  auto locate = [&](unsigned dim, Value position) {
+    bool isSmall = llvm::isUInt<31>(fill.getSource().getType().getDimSize(dim));
+    Type type = isSmall ? b.getI32Type() : i64;
+    Int first = b.wrap(mapping.lookup(position)).to(type);
+    return std::pair(first.to(i64), countInside(b.dim(matrix, dim).to(type),
+                                                first, tile.getDimSize(dim)));
+  };
+  auto [row, rows] = locate(0, fill.getRow());
+  auto [column, columns] = locate(1, fill.getColumn());
+
   int64_t bytes = getElementBytes(tile);
   Int stride = (b.dim(matrix, 1) * bytes).to(i64);
   Int address =
       b.wrap(memref::ExtractAlignedPointerAsIndexOp::create(b, matrix)).to(i64);
   Value base = LLVM::IntToPtrOp::create(
       b, b.getType<LLVM::LLVMPointerType>(kGlobalSpace), Value(address));
-  Value first = advance(b, advance(b, base, row.to(i64) * stride),
-                        column.to(i64) * bytes);
-  return {tile, first, stride, countInside(matrix, 0, row, tile.getDimSize(0)),
-          countInside(matrix, 1, column, tile.getDimSize(1)) * bytes};
+  Value first = advance(b, advance(b, base, row * stride), column * bytes);
+  return {tile, first, stride, rows, columns * bytes};
 }
 
 Int PortableLanes::getPieceOffset(Int round, int64_t bytes) {
@@ -271,12 +277,23 @@ void PortableLanes::prepareFor(Operation *op) {
     issueCopies();
 }
 
+void PortableLanes::copyAtOnce(const Source &source, Int destination,
+                               const CopyPlan &plan) {
+  int64_t bytes = plan.pieceBytes;
+  int64_t rounds = getRounds(source.tile, bytes, threads);
+  b.loop(b.i32(0), b.i32(rounds), b.i32(1), [&](Int round) {
+    inRound(source.tile, round, bytes, [&] {
+      store(loadPiece(source, round, plan),
+            sharedAt(destination + getPieceOffset(round, bytes)));
+    });
+  });
+}
+
 void PortableLanes::copy(FillOp fill, Int destination) {
   CopyPlan plan = planCopy(fill);
   if (plan.route == CopyPlan::Route::Direct) {
     unissued.emplace_back(fill, destination);
-    // AMD's instructions are so deep that the first may be most of the product.
-    if (workgroup.target.kind == Target::Kind::Amd)
+    if (!vendor->copiesWithinProducts())
       issueCopies();
     return;
   }
@@ -291,10 +308,12 @@ void PortableLanes::copy(FillOp fill, Int destination) {
       store(loadPiece(source, b.i32(i), plan), stash.pieces[i]);
     return store(destination + 1, stash.destination);
   }
-  b.loop(b.i32(0), b.i32(rounds), b.i32(1), [&](Int round) {
-    inRound(source.tile, round, bytes, [&] {
-      store(loadPiece(source, round, plan),
-            sharedAt(destination + getPieceOffset(round, bytes)));
-    });
-  });
+  if (!fill.getSource().getType().isDynamicDim(1))
+    return copyAtOnce(source, destination, plan);
+
+  // Rows whose length is not known are usually aligned all the same.
+  CopyPlan wide = {plan.route, bytes, getAlignment(fill, kWidestAccess)};
+  Int isAligned = (source.stride % wide.loadBytes).equals(0);
+  b.when(isAligned, [&] { copyAtOnce(source, destination, wide); });
+  b.when(isAligned.equals(0), [&] { copyAtOnce(source, destination, plan); });
 }

@@ -19,6 +19,7 @@ class Nvidia final : public Vendor {
 public:
   using Vendor::Vendor;
 
+  bool copiesWithinProducts() const override { return true; }
   void startCopy(const Piece &piece) override {
     // Only copies of 16 bytes can bypass the L1 cache.
     auto cache = piece.bytes == 16 ? NVVM::LoadCacheModifierKind::CG

@@ -37,11 +37,12 @@ static Value halveIntoFnuz(Int word) {
   return (magnitude + isNan) | (word & isNonzero);
 }
 
-/// Widens the two OCP elements in the low half of `pair` to `f16`.
-static Value widenOcpPair(KernelBuilder &b, const Target &target, Int pair,
-                          Type type) {
+/// Widens the two OCP or E4M3FNUZ elements in the low half of `pair` to `f16`.
+static Value widenPair(KernelBuilder &b, const Target &target, Int pair,
+                       Type type) {
   Type i32 = b.getI32Type(), halves = VectorType::get(2, b.getF16Type());
-  if (target.convertsFp8) {
+  bool isFnuz = isa<Float8E4M3FNUZType>(type);
+  if (target.convertsFp8 && !isFnuz) {
     Value bytes = LLVM::BitcastOp::create(b, VectorType::get(2, b.getI8Type()),
                                           pair.to(b.getI16Type()));
     return LLVM::BitcastOp::create(
@@ -53,22 +54,28 @@ static Value widenOcpPair(KernelBuilder &b, const Target &target, Int pair,
   Int high = (pair & 0xff) * 0x100 | (pair & 0xff00) * 0x10000;
   if (isa<Float8E5M2Type>(type))
     return high;
-  // E4M3 moves down a bit, and is then 2^8 too small. Only its NaN carries into
-  // the exponent's top bit, which makes that an `f16` NaN.
-  Int magnitude = high / 2 & inHalves(0x3f80);
-  Int isNan = (magnitude + inHalves(0x80)) & inHalves(0x4000);
-  Value small = LLVM::BitcastOp::create(
-      b, halves, (high & inHalves(0x8000)) | magnitude | isNan);
+  // E4M3 moves down a bit, and is then too small by the difference in bias.
+  Int sign = high & inHalves(0x8000), magnitude = high / 2 & inHalves(0x3f80);
+  // Only OCP's NaN carries into the exponent's top bit, which makes it a NaN in
+  // `f16`. FNUZ's is a sign without a magnitude.
+  Int nan = (magnitude + inHalves(0x80)) & inHalves(0x4000);
+  if (isFnuz) {
+    Int isNonzero = (magnitude + inHalves(0x3f80)) & inHalves(0x4000);
+    nan = (sign / 2 & (isNonzero ^ inHalves(0x4000))) / 0x4000 * 0x7f80;
+  }
+  Value small = LLVM::BitcastOp::create(b, halves, sign | magnitude | nan);
   return LLVM::BitcastOp::create(
-      b, i32, arith::MulFOp::create(b, small, b.real(halves, 256)));
+      b, i32,
+      arith::MulFOp::create(b, small, b.real(halves, isFnuz ? 128 : 256)));
 }
 
 /// Widens the four 8-bit elements of `word` into two words.
 static SmallVector<Value> widenWord(KernelBuilder &b, const Target &target,
                                     Int word, Type from, Type to) {
-  if (to.isF16() && getElements(from) == Elements::OcpFp8)
-    return {widenOcpPair(b, target, word, from),
-            widenOcpPair(b, target, word / 0x10000, from)};
+  if (to.isF16() &&
+      isa<Float8E4M3FNType, Float8E5M2Type, Float8E4M3FNUZType>(from))
+    return {widenPair(b, target, word, from),
+            widenPair(b, target, word / 0x10000, from)};
 
   Value bytes =
       LLVM::BitcastOp::create(b, VectorType::get(4, b.getI8Type()), word);

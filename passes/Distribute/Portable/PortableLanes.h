@@ -69,6 +69,7 @@ private:
   /// Issues the asynchronous copies of the latest fills. They are held back
   /// until a product's first operands are on their way, and fill that gap.
   void issueCopies();
+  void copyAtOnce(const Source &source, Int destination, const CopyPlan &plan);
   Source getSource(FillOp fill);
   Piece getPiece(const Source &source, Int destination, int64_t round,
                  int64_t bytes);

@@ -24,7 +24,6 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-static constexpr int64_t kBytesInWord = 4;
 /// `ldmatrix` loads up to four matrices of eight rows of 16 bytes.
 static constexpr int64_t kLoadedMatrices = 4;
 static constexpr int64_t kLoadedRows = 8;
@@ -81,7 +80,7 @@ PortableLanes::OperandReader::OperandReader(
       rows.push_back(word[0]);
   int64_t lanesInRow = llvm::count_if(
       getPositions(fragment.lanes), [](Position lane) { return lane[0] == 0; });
-  shareWords = getRowBytes(tile) / kBytesInWord / lanesInRow;
+  shareWords = getRowBytes(tile) / kWordBytes / lanesInRow;
   // It shares a row out by bytes, which agrees only for elements of one size.
   usesLdmatrix = lanes.workgroup.target.matrixUnit->family ==
                      MatrixUnit::Family::MmaSync &&
@@ -101,7 +100,7 @@ Int PortableLanes::OperandReader::locateLane(MmaOp mma, ArrayRef<Digit> bits) {
     digits.assign(fragment.lanes.begin(), fragment.lanes.end());
     for (Digit &digit : digits)
       if (digit.step[1] != 0)
-        digit.step[1] = shareWords * kBytesInWord;
+        digit.step[1] = shareWords * kWordBytes;
   }
   auto [row, byte] = lanes.getPosition(digits, b.wrap(lanes.workgroup.lane));
   LayoutAttr layout = getLayout(mma, mma.getType());
@@ -141,11 +140,11 @@ void PortableLanes::OperandReader::loadMatrices(int64_t firstRow,
 /// A lane gets one run of each of its rows.
 void PortableLanes::OperandReader::loadRuns(int64_t firstRow,
                                             MutableArrayRef<Share> shares) {
-  auto type = VectorType::get(
-      std::min(shareWords, kWidestAccess / kBytesInWord), b.getI32Type());
+  auto type = VectorType::get(std::min(shareWords, kWidestAccess / kWordBytes),
+                              b.getI32Type());
   for (auto [row, share] : llvm::zip_equal(rows, shares)) {
-    Value address = getAddress(firstRow + spread[row][dim],
-                               std::ssize(share) * kBytesInWord);
+    Value address =
+        getAddress(firstRow + spread[row][dim], std::ssize(share) * kWordBytes);
     llvm::append_range(
         share, vector::ToElementsOp::create(b, lanes.loadShared(type, address))
                    .getResults());

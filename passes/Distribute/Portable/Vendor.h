@@ -14,6 +14,8 @@
 
 namespace mlir::sluice::tile {
 
+inline constexpr int64_t kWordBytes = 4;
+
 /// One lane's share of a copy.
 struct Piece {
   /// The tile's first element in global memory, the same for all lanes.
@@ -39,6 +41,8 @@ public:
   Vendor(KernelBuilder &b, const Target &target) : b(b), target(target) {}
   virtual ~Vendor() = default;
 
+  /// Whether copies should start after a product's first instructions.
+  virtual bool copiesWithinProducts() const = 0;
   /// Starts copying a piece, or zeros if it is out of bounds.
   virtual void startCopy(const Piece &piece) = 0;
   /// Follows the pieces of a tile.

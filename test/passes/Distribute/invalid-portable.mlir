@@ -62,3 +62,14 @@ sluice_tile.kernel @k ins() outs() warps(1) layouts [] {
 sluice_tile.kernel @k ins() outs() warps(1) layouts [] {
   %q = sluice_tile.ring slots(11) : !sluice_tile.queue<256x32xf32>
 }
+
+// -----
+
+// Rows in steps of three would carry into each other's swizzle.
+sluice_tile.kernel @k ins(%a: memref<?x?xf16>, %i: index) outs() warps(3) layouts [#sluice_tile.layout<registers = [8 by [0, 1]], lanes = [16 by [3, 0], 2 by [0, 8]], warps = [3 by [1, 0]]>] {
+  %p = sluice_tile.copy %a[%i, %i] : memref<?x?xf16> -> !sluice_tile.pending<48x32xf16>
+  %q = sluice_tile.copy %a[%i, %i] : memref<?x?xf16> -> !sluice_tile.pending<16x32xf16>
+  %x, %y = sluice_tile.wait %p, %q : !sluice_tile.pending<48x32xf16>, !sluice_tile.pending<16x32xf16>
+  // expected-error @below {{expected its result to have a layout that gfx1250 can compute}}
+  %c = sluice_tile.mma %x, %y : !sluice_tile.shared<48x32xf16>, !sluice_tile.shared<16x32xf16> -> vector<48x16xf32>
+}

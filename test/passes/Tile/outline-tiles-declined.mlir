@@ -56,7 +56,7 @@ func.func @odd_columns(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: mem
 // -----
 
 func.func @tile_rows(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<256x512xf8E4M3FN>, %sb: memref<2x4xf32>, %c: memref<?x256xbf16>) {
-  // expected-error @below {{expected 64 or 128 rows, got 96}}
+  // expected-error @below {{expected 64 or 128 rows, got 96; the portable schedule, which --disable=tma selects, can}}
   sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c) {tile = array<i64: 96, 128, 128>}
       : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
   return
