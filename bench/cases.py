@@ -19,7 +19,7 @@ SCHEDULING_PASSES = (
     "hoist-scales",
 )
 DEFAULT = "sluice"
-PORTABLE = "portable.so"
+PORTABLE = {"FP8": "portable-fp8.so", "bf16": "portable-bf16.so"}
 CEILING = "ceiling.so"
 RUNTIME = "libSluiceRuntime.so"
 

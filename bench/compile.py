@@ -30,6 +30,16 @@ func.func @{cases.function_name(n, k)}(%a: {types[0]}, %sa: {types[1]},
 """
 
 
+def bf16_matmul(n: int, k: int) -> str:
+    a, b, c = (f"tensor<{shape}xbf16>" for shape in (f"?x{k}", f"{n}x{k}", f"?x{n}"))
+    return f"""
+func.func @{cases.function_name(n, k)}(%a: {a}, %b: {b}) -> {c} {{
+  %c = sluice.scaled_matmul %a, %b : ({a}, {b}) -> {c}
+  return %c : {c}
+}}
+"""
+
+
 def compile_library(build: Path, library: Path, text: str, flags: list[str]) -> None:
     source = library.with_suffix(".mlir")
     source.write_text(text)
@@ -76,7 +86,9 @@ def main() -> None:
     for name in cases.SCHEDULING_PASSES:
         library = cases.library_path(folder, f"no-{name}")
         compile_variant(build, library, [f"--disable={name}"])
-    compile_variant(build, folder / cases.PORTABLE, ["--disable=tma"])
+    compile_variant(build, folder / cases.PORTABLE["FP8"], ["--disable=tma"])
+    text = "".join(bf16_matmul(n, k) for n, k in cases.SHAPES)
+    compile_library(build, folder / cases.PORTABLE["bf16"], text, ["--disable=tma"])
     compile_library(build, folder / cases.CEILING, ceiling.source(), [])
     for tile in options.tile:
         compile_variant(build, cases.library_path(folder, tile), [], tile)

@@ -7,7 +7,7 @@ import cases
 import ceiling
 import torch
 from library import Function
-from problem import Problem
+from problem import Bf16Operands, Operands, Problem
 from timing import race
 
 
@@ -42,13 +42,28 @@ def find_fastest_loop(folder: Path) -> Loop:
     return max(rates, key=rates.__getitem__)
 
 
-def measure(folder: Path, rows: int) -> dict[str, tuple[float, float]]:
-    """Prints and returns the TFLOP/s of the matmul and the loop, for each shape."""
-    loop, rates = find_fastest_loop(folder), {}
-    print("| N x K | portable, TFLOP/s | mma.sync alone | share |\n|---|---|---|---|")
+# For each shape, the TFLOP/s of the matmul and of the loop beside it.
+Rates = dict[str, tuple[float, float]]
+
+
+def measure(folder: Path, rows: int) -> dict[str, Rates]:
+    loop = find_fastest_loop(folder)
+    return {
+        name: measure_library(folder / cases.PORTABLE[name], kind, rows, loop)
+        for name, kind in (("FP8", Operands), ("bf16", Bf16Operands))
+    }
+
+
+def measure_library(
+    library: Path, kind: type[Operands], rows: int, loop: Loop
+) -> Rates:
+    rates = {}
+    print(
+        f"| N x K | {library.stem}, TFLOP/s | mma.sync alone | share |\n|---|---|---|---|"
+    )
     for n, k in cases.SHAPES:
-        problem = Problem(rows, n, k)
-        matmul = problem.sluice(folder / cases.PORTABLE)
+        problem = Problem(rows, n, k, kind)
+        matmul = problem.sluice(library)
         problem.check({"the portable schedule": matmul})
         times = race({"matmul": matmul, "loop": loop}, len(problem.sets))
         ours = 2 * rows * n * k / times["matmul"] / 1e6

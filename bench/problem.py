@@ -26,6 +26,9 @@ class Operands:
         self.sa_by_column = self.sa.T.contiguous().T
         self.out = torch.empty(m, n, dtype=torch.bfloat16)
 
+    def arguments(self) -> tuple[torch.Tensor, ...]:
+        return self.a, self.sa, self.b, self.sb
+
     def reference(self) -> torch.Tensor:
         sa = self.sa.double().repeat_interleave(cases.BLOCK, 1)
         sb = self.sb.double().repeat_interleave(cases.BLOCK, 1)
@@ -33,13 +36,27 @@ class Operands:
         return (self.a.double() * sa) @ (self.b.double() * sb).T
 
 
+class Bf16Operands(Operands):
+    """The same without scales."""
+
+    def __init__(self, m: int, n: int, k: int) -> None:
+        super().__init__(m, n, k)
+        self.a, self.b = torch.randn(m, k).bfloat16(), torch.randn(n, k).bfloat16()
+
+    def arguments(self) -> tuple[torch.Tensor, ...]:
+        return self.a, self.b
+
+    def reference(self) -> torch.Tensor:
+        return self.a.double() @ self.b.double().T
+
+
 class Problem:
     """Operands of one shape, and the ways to multiply them."""
 
-    def __init__(self, m: int, n: int, k: int) -> None:
+    def __init__(self, m: int, n: int, k: int, kind: type[Operands] = Operands) -> None:
         self.n, self.k = n, k
         count = max(2, -(-ROTATED_BYTES // ((m + n) * k)))
-        self.sets = [Operands(m, n, k) for _ in range(count)]
+        self.sets = [kind(m, n, k) for _ in range(count)]
 
     def cublas(self, index: int) -> None:
         x = self.sets[index]
@@ -53,7 +70,7 @@ class Problem:
 
         def call(index: int) -> None:
             x = self.sets[index]
-            function((x.a, x.sa, x.b, x.sb), [x.out])
+            function(x.arguments(), [x.out])
 
         return call
 
