@@ -171,5 +171,5 @@ FailureOr<KernelCode> mlir::sluice::compileROCDL(gpu::GPUModuleOp kernels,
   auto chip = ROCDL::ROCDLTargetAttr::get(
       loc.getContext(), /*optLevel=*/3, kTriple, target.chip, options.features,
       std::to_string(kCodeObjectVersion));
-  return KernelCode{chip, *assembly, *binary, std::move(sharedBytes)};
+  return KernelCode{chip, *assembly, std::move(binary), std::move(sharedBytes)};
 }

@@ -104,6 +104,13 @@ for op, report in REPORTS.items():
     print(op, errors)
     assert re.search(rf"program\.mlir:\d+:\d+: '[\w.]+' .*({report})", errors), errors
 
+# A wait that leaves one copy too many under way is as bad as none.
+if "nvvm.cp.async.wait.group" in REPORTS:
+    lax = plant(
+        r"(cp\.async\.wait\.group) ([1-9])", lambda m: f"{m[1]} {int(m[2]) + 1}"
+    )
+    assert re.search(WAIT, harness.run(lax, inputs, TARGET, status=1).stderr)
+
 # The kernel takes the lanes for 4 rows of 8, where the chip has 8 rows of 4.
 SWAP = "(t) -> (t floordiv 32 * 32 + t mod 4 * 8 + t mod 32 floordiv 4)"
 swapped = plant(

@@ -73,7 +73,9 @@ class Case:
         block = self.blocks[0][0] if self.blocks[0] else 1
         heights = [64] if self.suits_tma else [16, 32, 48, 64]
         rows = choose.choice([r for r in heights if block in (1, -1) or block % r == 0])
-        columns = choose.choice([16, 32] if small else [16, 48, 64, 96, 112, 128])
+        # A tile that warps cannot halve has to fit one warp's registers.
+        widths = [16, 32] if small else [16, 48, 64, 96, 112, 128]
+        columns = choose.choice([c for c in widths if rows != 48 or c <= 64])
         deepest = math.gcd(
             128 // max(DTYPES[element].itemsize for element in self.elements),
             *(block[1] for block in self.blocks if block and block[1] != -1),
