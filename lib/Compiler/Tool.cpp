@@ -7,6 +7,7 @@
 
 #include "Tool.h"
 
+#include "Lower/Isolate.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
@@ -62,6 +63,9 @@ void mlir::sluice::initTool(const char *argv0) {
   // Without these signals, the write that failed reports the cause.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // An ignored SIGCHLD is inherited, and would hide how ptxas and lld ended.
+  std::signal(SIGCHLD, SIG_DFL);
+  allowIsolation();
 
   llvm::install_fatal_error_handler(
       [](void *, const char *reason, bool) { die(reason); });

@@ -20,8 +20,7 @@
 
 using namespace llvm;
 
-/// The last byte of the child's report. An exit status would not do, since a
-/// host that ignores SIGCHLD gets none.
+/// The last byte of the child's report.
 static constexpr char kSucceeded = '\1';
 static constexpr char kFailed = '\2';
 
@@ -48,8 +47,14 @@ static constexpr char kFailed = '\2';
   endChild(report, *text, kSucceeded);
 }
 
+static bool isIsolationAllowed = false;
+
+void mlir::sluice::allowIsolation() { isIsolationAllowed = true; }
+
 Expected<std::string>
 mlir::sluice::runIsolated(function_ref<Expected<std::string>()> work) {
+  if (!isIsolationAllowed)
+    return work();
   std::array<int, 2> ends = {-1, -1};
   pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (child == 0) {

@@ -82,17 +82,40 @@ static std::optional<int64_t> getAllocaBytes(LLVM::AllocaOp op) {
       simulator::kPrivateBytes + 1);
 }
 
-LogicalResult mlir::sluice::checkPrivateMemory(LLVM::LLVMFuncOp function) {
+/// The bytes of the variables of `function` and of its deepest calls. `known`
+/// has them by function, or nothing for one that is still being measured.
+static FailureOr<int64_t>
+measureStack(LLVM::LLVMFuncOp function,
+             DenseMap<Operation *, std::optional<int64_t>> &known) {
+  known[function] = std::nullopt;
   int64_t total = 0;
-  WalkResult walk = function.walk([&](LLVM::AllocaOp op) -> WalkResult {
+  for (auto call : function.getOps<LLVM::CallOp>()) {
+    auto callee = dyn_cast_if_present<LLVM::LLVMFuncOp>(call.resolveCallable());
+    if (!callee)
+      continue;
+    if (!known.contains(callee) && failed(measureStack(callee, known)))
+      return failure();
+    std::optional<int64_t> bytes = known[callee];
+    if (!bytes)
+      return emitError(call.getLoc(),
+                       "the simulator cannot run a recursive call");
+    total = std::max(total, *bytes);
+  }
+  for (auto op : function.getOps<LLVM::AllocaOp>()) {
     std::optional<int64_t> bytes = getAllocaBytes(op);
-    if (bytes && (total += *bytes) <= simulator::kPrivateBytes)
-      return success();
-    return emitError(op.getLoc())
-           << "the simulator needs a lane's variables to have static sizes, "
-           << simulator::kPrivateBytes << " bytes in all at most";
-  });
-  return failure(walk.wasInterrupted());
+    total += bytes.value_or(0);
+    if (!bytes || total > simulator::kPrivateBytes)
+      return emitError(op.getLoc())
+             << "the simulator needs a lane's variables to have static sizes, "
+             << simulator::kPrivateBytes << " bytes in all at most";
+  }
+  known[function] = total;
+  return total;
+}
+
+LogicalResult mlir::sluice::checkPrivateMemory(LLVM::LLVMFuncOp function) {
+  DenseMap<Operation *, std::optional<int64_t>> known;
+  return measureStack(function, known);
 }
 
 /// Sends the uses of `pointer` that `isChecked` accepts through the simulator.

@@ -19,7 +19,7 @@ int64_t placeSharedVariables(LLVM::LLVMFuncOp kernel, CallBuilder &b);
 /// Erases a variable in shared memory, and makes any other the host's.
 void moveVariableToHost(LLVM::GlobalOp global, CallBuilder &b);
 
-/// Checks that the function's variables fit a lane's stack.
+/// Checks that the function's variables and calls fit a lane's stack.
 LogicalResult checkPrivateMemory(LLVM::LLVMFuncOp function);
 
 /// Each takes the current op of `b`, and leaves or replaces it.

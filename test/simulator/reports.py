@@ -168,3 +168,14 @@ order("x").fails(TARGET, "SLUICE_SIM_SEED must be a number")
 del os.environ["SLUICE_SIM_SEED"]
 Kernel("", shared_bytes=1 << 20).fails(TARGET, "needs 1048576 bytes of shared memory")
 Kernel("", lanes=1025).fails(TARGET, "no device has .* blocks of 1025x1x1 threads")
+
+# A warp's own atomic does not hide another's from a load that races with it.
+for seed in "0123":
+    kernel = order(seed)
+    kernel.body += """
+    nvvm.bar.warp.sync <i32 -1> : i32
+    scf.if <is t> {
+      %x = llvm.load <shared 0> : !llvm.ptr<3> -> i32
+      memref.store %x, %out[%t] : memref<128xi32>
+    }"""
+    kernel.fails(TARGET, "nothing orders the two")

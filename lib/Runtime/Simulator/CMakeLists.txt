@@ -11,6 +11,7 @@ add_library(SluiceSimulator SHARED
   Launch.cpp
   Numbers.cpp
   SharedMemory.cpp
+  Stacks.cpp
   Workgroup.cpp
   Amd/Copies.cpp
   Amd/Exchanges.cpp

@@ -95,10 +95,13 @@ void SharedMemory::visit(const Clock &clock, Range range, Record record) {
         checkOrder(clock, cell, earlier, record);
       if (earlier.use & Write)
         unwritten &= ~earlier.bytes;
-      // One read stands for those of its whole warp, which keeps the list
-      // short. That can hide a race but never invents one.
-      if (record.use & Write || (!(earlier.use & Write) && !earlier.ticket &&
-                                 (earlier.lane ^ record.lane) < warpSize))
+      // One read or atomic stands for those of its whole warp, which keeps the
+      // list short. That can hide a race but never invents one.
+      bool isSameWarp =
+          !earlier.ticket && (earlier.lane ^ record.lane) < warpSize;
+      bool follows = record.use & Write && !(earlier.use & record.use & Atomic);
+      if (follows ||
+          (isSameWarp && (record.use & Write || !(earlier.use & Write))))
         earlier.bytes &= ~bytes;
     }
     if (unwritten)

@@ -7,7 +7,6 @@
 
 #include "Runtime/Simulator/Workgroup.h"
 
-#include <boost/context/protected_fixedsize_stack.hpp>
 #include <cinttypes>
 #include <ctime>
 
@@ -21,45 +20,6 @@ static constexpr uint64_t kLogMostTurns = 16;
 static constexpr uint32_t kTurnsPerPause = 1024;
 
 static thread_local Workgroup *currentWorkgroup;
-
-//===----------------------------------------------------------------------===//
-// Stacks
-//===----------------------------------------------------------------------===//
-
-namespace {
-/// A thread keeps its lanes' stacks, as mapping one costs more than most lanes.
-class Stacks {
-public:
-  ~Stacks() {
-    for (context::stack_context &stack : stacks)
-      allocator.deallocate(stack);
-  }
-
-  /// One of Boost's stack allocators, which lends the stack of a lane.
-  struct Loan {
-    context::stack_context allocate() const { return stack; }
-    void deallocate(context::stack_context &) const {}
-    context::stack_context stack;
-  };
-
-  Loan lend(uint32_t lane) {
-    while (stacks.size() <= lane)
-      stacks.push_back(allocator.allocate());
-    // Tops at one offset in their pages would compete for a few cache sets.
-    context::stack_context stack = stacks[lane];
-    size_t shift = lane % 16 * 256;
-    stack.sp = static_cast<char *>(stack.sp) - shift;
-    stack.size -= shift;
-    return {stack};
-  }
-
-private:
-  context::protected_fixedsize_stack allocator{2 * kPrivateBytes};
-  std::vector<context::stack_context> stacks;
-};
-} // namespace
-
-static thread_local Stacks threadStacks;
 
 //===----------------------------------------------------------------------===//
 // Lanes and warps
@@ -222,7 +182,7 @@ void Workgroup::start(Lane &lane) {
     return std::move(lane.fiber);
   };
   lane.fiber =
-      context::fiber(std::allocator_arg, threadStacks.lend(lane.thread), body);
+      context::fiber(std::allocator_arg, stacks.lend(lane.thread), body);
 }
 
 void Workgroup::runWarp(Warp &warp) {

@@ -19,6 +19,7 @@
 
 #include "Runtime/Simulator/Fault.h"
 #include "Runtime/Simulator/Launch.h"
+#include "Runtime/Simulator/Stacks.h"
 
 #include <bit>
 #include <boost/context/fiber.hpp>
@@ -211,6 +212,8 @@ public:
 
   Launch &launch;
   const Size3 id;
+  /// Before the lanes, as their fibers end on these.
+  Stacks stacks;
   std::vector<Warp> warps;
   std::vector<Lane> lanes;
   Barrier barrier{*this};
