@@ -16,7 +16,8 @@ using namespace sluice::runtime;
 /// The compiler enables nothing but these, so whatever a library uses can be
 /// checked on the machine that runs it.
 static const std::vector<std::string_view> &getFeatures() {
-  static const std::vector<std::string_view> features = [] {
+  // Like the list below, never destroyed: a library may be called at exit.
+  static const auto &features = *new std::vector<std::string_view>([] {
     std::vector<std::string_view> found;
 #ifdef __x86_64__
 #define DETECT(name)                                                           \
@@ -41,17 +42,17 @@ static const std::vector<std::string_view> &getFeatures() {
 #undef DETECT
 #endif
     return found;
-  }();
+  }());
   return features;
 }
 
 const char *sluice::runtime::sluiceCpuFeatures() {
-  static const std::string list = [] {
+  static const auto &list = *new std::string([] {
     std::string joined;
     for (std::string_view feature : getFeatures())
       joined.append(joined.empty() ? "" : ",").append(feature);
     return joined;
-  }();
+  }());
   return list.c_str();
 }
 
