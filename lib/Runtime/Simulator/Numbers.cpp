@@ -64,13 +64,14 @@ static uint32_t countBytes(Format format) {
 }
 
 /// The value of each code, for each format.
-static const auto kValues = [] {
+/// Never destroyed, as a library may be called while the process exits.
+static const auto &kValues = *new auto([] {
   std::array<std::vector<float>, static_cast<size_t>(Format::U8) + 1> tables;
   for (uint32_t i = 0; i < tables.size(); ++i)
     for (uint32_t code = 0; code >> 8 * countBytes(Format{i}) == 0; ++code)
       tables[i].push_back(decode(code, Format{i}));
   return tables;
-}();
+}());
 
 Decoder::Decoder(Format format)
     : values(kValues[static_cast<size_t>(format)].data()),
