@@ -16,5 +16,6 @@ sluice_add_component(SluiceDistribute
   Portable/PortableKernel.cpp
   Portable/Products.cpp
   Portable/Slots.cpp
+  QueuePlan.cpp
   Transfers.cpp
 )

@@ -146,12 +146,10 @@ Int Lanes::holdsFirstCopy(LayoutAttr layout) {
 // Variables are stack slots, so that they need not be carried through the
 // kernel's loops and branches. LLVM turns them into registers.
 Value Lanes::createVariable(Type type) {
-  constexpr unsigned kAmdStack = 5;
-  unsigned space = workgroup.target.kind == Target::Kind::Amd ? kAmdStack : 0;
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(workgroup.entry);
-  Value variable = LLVM::AllocaOp::create(
-      b, b.getType<LLVM::LLVMPointerType>(space), type, b.i32(1));
+  Value variable = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                                          type, b.i32(1));
   store(b.constant(type, 0), variable);
   return variable;
 }

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Decompose/Formulas.h"
 #include "Simulate/Models.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -12,6 +13,7 @@
 
 using namespace mlir;
 using namespace mlir::sluice;
+using formulas::withElements;
 using simulator::Format;
 
 static bool isHalf(Type type) {
@@ -20,11 +22,6 @@ static bool isHalf(Type type) {
 
 static Format getHalfFormat(Type type) {
   return getElementTypeOrSelf(type).isF16() ? Format::F16 : Format::BF16;
-}
-
-static Type withElements(Type type, Type elements) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(elements) : elements;
 }
 
 static bool onlyMovesBits(Operation *op) {

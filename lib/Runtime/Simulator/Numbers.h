@@ -10,6 +10,8 @@
 
 #include "Runtime/Simulator/Interface.h"
 
+#include <bit>
+
 namespace sluice::simulator {
 
 /// Reads elements of one format, exactly.
@@ -34,6 +36,14 @@ private:
 /// exact for 8-bit integers up to a depth of 256. `columns` is a multiple of 8.
 void multiply(const float *a, const float *b, float *product, size_t rows,
               size_t columns, size_t depth);
+
+/// Adds `term` to the bits of a sum: an integer if its factors were integers,
+/// and else an `f32`.
+inline void accumulate(uint32_t &sum, float term, Format factors) {
+  sum = factors >= Format::S8
+            ? sum + static_cast<int32_t>(term)
+            : std::bit_cast<uint32_t>(std::bit_cast<float>(sum) + term);
+}
 
 } // namespace sluice::simulator
 

@@ -38,7 +38,6 @@ private:
   /// Waits for the next slot of a queue to be free, or of a ring to be full.
   Int acquire(RingOp ring, Value queue);
   Value getBarrier(RingOp ring, Int slot, bool free);
-  Int getTileOffset(Value queue, Int slot);
   Value getTensorMap(Value matrix, VectorType tile) const;
   void arriveAsWarp(Value barrier);
   void synchronizeWarp();

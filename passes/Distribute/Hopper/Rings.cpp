@@ -30,11 +30,6 @@ Value HopperLanes::getBarrier(RingOp ring, Int slot, bool free) {
   return sharedAt(slot * kBarrierBytes + first);
 }
 
-Int HopperLanes::getTileOffset(Value queue, Int slot) {
-  return slot * getSlotBytes(cast<QueueType>(queue.getType()).getTile()) +
-         plan.queues.at(queue);
-}
-
 Int HopperLanes::getOffsetInTile(VectorType tile, Int row, Int columnBytes) {
   int64_t rowBytes = getRowBytes(tile);
   if (!isSwizzled(tile))
@@ -130,7 +125,7 @@ void HopperLanes::distributeFill(FillOp fill) {
         return b.wrap(mapping.lookup(index)).to(b.getI32Type());
       };
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-          b, sharedAt(getTileOffset(fill.getQueue(), slot)),
+          b, sharedAt(plan.getTileOffset(fill.getQueue(), slot)),
           getTensorMap(fill.getSource(), tile),
           {coordinate(fill.getColumn()), coordinate(fill.getRow())}, full,
           /*im2colOffsets=*/{}, /*multicastMask=*/Value(),
@@ -147,7 +142,7 @@ void HopperLanes::distributeFill(FillOp fill) {
 void HopperLanes::distributePut(PutOp put) {
   auto ring = put.getQueue().getDefiningOp<RingOp>();
   Int slot = acquire(ring, put.getQueue());
-  storeTile(put, getTileOffset(put.getQueue(), slot));
+  storeTile(put, plan.getTileOffset(put.getQueue(), slot));
   if (isSwizzled(put.getValue().getType()))
     fenceForAsyncReads();
   arriveAsWarp(getBarrier(ring, slot, /*free=*/false));
@@ -157,7 +152,7 @@ void HopperLanes::distributeWait(WaitOp wait) {
   Int slot = acquire(wait.getRing(), /*queue=*/Value());
   slotsByWait[wait] = slot;
   for (auto [tile, queue] : llvm::zip_equal(wait.getTiles(), wait.getSources()))
-    mapping.map(tile, Value(getTileOffset(queue, slot)));
+    mapping.map(tile, Value(plan.getTileOffset(queue, slot)));
 }
 
 void HopperLanes::distributeRelease(ReleaseOp release) {

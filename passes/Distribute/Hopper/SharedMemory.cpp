@@ -41,18 +41,6 @@ static VectorType getStagedBox(vector::TransferWriteOp write,
                          tile.getElementType());
 }
 
-void SharedMemoryPlan::placeQueues(KernelOp kernel, bool swizzled) {
-  for (RingOp ring : kernel.getOps<RingOp>()) {
-    for (Value queue : ring.getQueues()) {
-      VectorType tile = cast<QueueType>(queue.getType()).getTile();
-      if (isSwizzled(tile) != swizzled)
-        continue;
-      queues[queue] = totalBytes;
-      totalBytes += getSlotBytes(tile) * ring.getSlotsAttr().getInt();
-    }
-  }
-}
-
 /// Gives the first role's warps what the rings leave, up to a buffer for each
 /// box that they store. With no room at all, they store from registers.
 void SharedMemoryPlan::placeStaging(KernelOp kernel, const Target &target) {

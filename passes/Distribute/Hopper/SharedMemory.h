@@ -8,6 +8,7 @@
 #ifndef SLUICE_PASSES_DISTRIBUTE_HOPPER_SHAREDMEMORY_H
 #define SLUICE_PASSES_DISTRIBUTE_HOPPER_SHAREDMEMORY_H
 
+#include "Distribute/QueuePlan.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "sluice/Target/Target.h"
@@ -24,11 +25,9 @@ inline Box getBox(Value matrix, VectorType tile) {
 /// Byte offsets into a workgroup's shared memory, which holds, in order: the
 /// swizzled queues, each warp's buffers for storing, the other queues, and the
 /// barriers.
-struct SharedMemoryPlan {
+struct SharedMemoryPlan : QueuePlan {
   SharedMemoryPlan(KernelOp kernel, const Target &target);
 
-  /// Where each queue's first slot is.
-  DenseMap<Value, int64_t> queues;
   /// Where each ring's barriers are: "full" for each slot, then "free".
   DenseMap<Operation *, int64_t> barriers;
 
@@ -40,10 +39,8 @@ struct SharedMemoryPlan {
 
   /// The tensor maps that the kernel needs.
   SetVector<Box> boxes;
-  int64_t totalBytes = 0;
 
 private:
-  void placeQueues(KernelOp kernel, bool swizzled);
   void placeStaging(KernelOp kernel, const Target &target);
 };
 

@@ -15,7 +15,7 @@ using namespace mlir::sluice::tile;
 
 PortableLanes::PortableLanes(KernelBuilder &b, const Workgroup &workgroup,
                              Int warp, const IRMapping &mapping,
-                             const DenseMap<Value, int64_t> &queues)
+                             const QueuePlan &queues)
     : Lanes(b, workgroup, warp, mapping), queues(queues),
       vendor(workgroup.target.kind == Target::Kind::Amd
                  ? createAmd(b, workgroup.target)
@@ -28,24 +28,12 @@ class PortableDistributor final : public Distributor {
 public:
   PortableDistributor(KernelOp kernel, const Target &target)
       : Distributor(kernel, target) {
-    // Swizzled tiles come first, since they are aligned more strictly.
-    for (bool swizzled : {true, false})
-      for (RingOp ring : kernel.getOps<RingOp>())
-        placeQueues(ring, swizzled);
+    queues.placeQueues(kernel, /*swizzled=*/true);
+    queues.placeQueues(kernel, /*swizzled=*/false);
   }
 
 private:
-  void placeQueues(RingOp ring, bool swizzled) {
-    for (Value queue : ring.getQueues()) {
-      VectorType tile = cast<QueueType>(queue.getType()).getTile();
-      if (isSwizzled(tile) != swizzled)
-        continue;
-      queues[queue] = sharedBytes;
-      sharedBytes += getSlotBytes(tile) * ring.getSlotsAttr().getInt();
-    }
-  }
-
-  int64_t getSharedBytes() override { return sharedBytes; }
+  int64_t getSharedBytes() override { return queues.totalBytes; }
 
   void buildBody(const Workgroup &workgroup, Int warp,
                  const IRMapping &arguments) override {
@@ -54,8 +42,7 @@ private:
         .distribute(*kernel.getBody());
   }
 
-  DenseMap<Value, int64_t> queues;
-  int64_t sharedBytes = 0;
+  QueuePlan queues;
 };
 } // namespace
 

@@ -10,6 +10,7 @@
 
 #include "Distribute/Lanes.h"
 #include "Distribute/Portable/Vendor.h"
+#include "Distribute/QueuePlan.h"
 #include "Tile/ChipModel.h"
 
 namespace mlir::sluice::tile {
@@ -28,10 +29,8 @@ Number getSwizzle(VectorType tile, Number row) {
 /// workgroup.
 class PortableLanes final : public Lanes {
 public:
-  /// `queues` has the offset of each queue's first slot.
   PortableLanes(KernelBuilder &b, const Workgroup &workgroup, Int warp,
-                const IRMapping &mapping,
-                const DenseMap<Value, int64_t> &queues);
+                const IRMapping &mapping, const QueuePlan &queues);
 
 private:
   // Rings: Slots.cpp.
@@ -45,7 +44,6 @@ private:
   Int acquire(Operation *producer, Value queue);
   /// The value of a counter of slots, which then moves on.
   Int takeSlot(Value &counter, RingOp ring);
-  Int getTileOffset(Value queue, Int slot);
   /// Adds `change` to the ring's count of slots that are filled and not yet
   /// waited for, and returns the count before.
   Int changeBacklog(RingOp ring, int64_t change);
@@ -87,7 +85,7 @@ private:
   class OperandReader;
   void distributeMma(MmaOp mma) override;
 
-  const DenseMap<Value, int64_t> &queues;
+  const QueuePlan &queues;
   std::unique_ptr<Vendor> vendor;
   /// The lanes of the workgroup.
   int64_t threads;

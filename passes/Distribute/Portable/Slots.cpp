@@ -86,16 +86,11 @@ Int PortableLanes::takeSlot(Value &counter, RingOp ring) {
   return slot;
 }
 
-Int PortableLanes::getTileOffset(Value queue, Int slot) {
-  return slot * getSlotBytes(cast<QueueType>(queue.getType()).getTile()) +
-         queues.at(queue);
-}
-
 Int PortableLanes::acquire(Operation *producer, Value queue) {
   auto ring = queue.getDefiningOp<RingOp>();
   if (mayFollowRelease(producer, ring))
     vendor->synchronize();
-  return getTileOffset(queue, takeSlot(tails[queue], ring));
+  return queues.getTileOffset(queue, takeSlot(tails[queue], ring));
 }
 
 /// Whether the ring's queues are always filled together and in order. The
@@ -178,5 +173,5 @@ void PortableLanes::distributeWait(WaitOp wait) {
   vendor->synchronize();
   Int slot = takeSlot(heads[ring], ring);
   for (auto [tile, queue] : llvm::zip_equal(wait.getTiles(), wait.getSources()))
-    mapping.map(tile, Value(getTileOffset(queue, slot)));
+    mapping.map(tile, Value(queues.getTileOffset(queue, slot)));
 }

@@ -51,10 +51,7 @@ static void multiplyInWave(Gathered<WaveOperands> all, uint32_t depth,
   for (uint32_t lane = 0; lane < lanes; ++lane) {
     for (uint32_t i = 0; i < share; ++i) {
       float term = product[(lane / kSide * share + i) * kSide + lane % kSide];
-      uint32_t &sum = all[lane].sums[i];
-      sum = formatA >= Format::S8
-                ? sum + static_cast<int32_t>(term)
-                : std::bit_cast<uint32_t>(std::bit_cast<float>(sum) + term);
+      accumulate(all[lane].sums[i], term, formatA);
     }
   }
 }

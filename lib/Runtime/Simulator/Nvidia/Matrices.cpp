@@ -77,10 +77,7 @@ static void multiplyFragments(Gathered<Fragments> all, Format formatA,
     for (uint32_t i = 0; i < 4; ++i) {
       auto [row, column] = AccumulatorElement(lane, i);
       float term = product[row * kColumns + column];
-      uint32_t &sum = all[lane].c[i];
-      sum = formatA >= Format::S8
-                ? sum + static_cast<int32_t>(term)
-                : std::bit_cast<uint32_t>(std::bit_cast<float>(sum) + term);
+      accumulate(all[lane].c[i], term, formatA);
     }
   }
 }
