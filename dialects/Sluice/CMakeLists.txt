@@ -1,4 +1,8 @@
 sluice_add_component(SluiceDialect
+  CacheLayout.cpp
+  CacheUpdateOp.cpp
+  OpSupport.cpp
+  PagedAttentionOp.cpp
   SluiceDialect.cpp
   SluiceFolders.cpp
   SluiceOps.cpp

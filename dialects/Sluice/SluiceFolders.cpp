@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "OpSupport.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -19,10 +20,7 @@
 
 using namespace mlir;
 using namespace mlir::sluice;
-
-static ArrayRef<int64_t> getShape(Value array) {
-  return cast<ShapedType>(array.getType()).getShape();
-}
+using namespace mlir::sluice::detail;
 
 //===----------------------------------------------------------------------===//
 // Constant quantize

@@ -7,6 +7,7 @@
 
 #include "sluice/Dialect/Sluice/SluiceOps.h"
 
+#include "OpSupport.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
@@ -17,6 +18,7 @@
 
 using namespace mlir;
 using namespace mlir::sluice;
+using namespace mlir::sluice::detail;
 
 #define GET_OP_CLASSES
 #include "sluice/Dialect/Sluice/SluiceOps.cpp.inc"
@@ -36,44 +38,6 @@ APFloat mlir::sluice::roundToF32(Attribute number) {
   return value;
 }
 
-static ArrayRef<int64_t> getShape(Value array) {
-  return cast<ShapedType>(array.getType()).getShape();
-}
-
-static std::string formatShape(ArrayRef<int64_t> shape) {
-  auto format = [](int64_t size) {
-    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
-  };
-  return "[" + llvm::join(llvm::map_to_vector(shape, format), ", ") + "]";
-}
-
-/// An op is wholly on tensors, or wholly on contiguous memrefs.
-static LogicalResult verifyForm(Operation *op) {
-  bool onTensors = op->getNumResults() != 0;
-  for (auto [index, type] : llvm::enumerate(op->getOperandTypes())) {
-    auto buffer = dyn_cast<MemRefType>(type);
-    if (onTensors && buffer)
-      return op->emitOpError("has results, so expected operand #")
-             << index << " to be a tensor, but got " << type;
-    if (!onTensors && !buffer)
-      return op->emitOpError("has `into`, so expected operand #")
-             << index << " to be a memref, but got " << type;
-    if (buffer && !buffer.getLayout().isIdentity())
-      return op->emitOpError("expected operand #")
-             << index << " to have the identity layout, but got " << type;
-  }
-  return success();
-}
-
-static LogicalResult verifyShape(Operation *op, const Twine &name, Value array,
-                                 ArrayRef<int64_t> expected) {
-  if (succeeded(verifyCompatibleShape(getShape(array), expected)))
-    return success();
-  return op->emitOpError("expected ")
-         << name << " to have shape " << formatShape(expected) << ", but got "
-         << formatShape(getShape(array));
-}
-
 static LogicalResult verifyBlock(Operation *op, const Twine &name,
                                  ArrayRef<int64_t> block, size_t rank) {
   if (block.size() != rank)
@@ -85,33 +49,6 @@ static LogicalResult verifyBlock(Operation *op, const Twine &name,
       return op->emitOpError("expected the sizes of ")
              << name << " to be positive or -1, but got " << size;
   return success();
-}
-
-/// An op writes its last `numOutputs` operands and reads its other buffers.
-static void
-getBufferEffects(Operation *op, unsigned numOutputs,
-                 SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (OpOperand &operand : op->getOpOperands()) {
-    if (!isa<MemRefType>(operand.get().getType()))
-      continue;
-    if (operand.getOperandNumber() + numOutputs < op->getNumOperands())
-      effects.emplace_back(MemoryEffects::Read::get(), &operand);
-    else
-      effects.emplace_back(MemoryEffects::Write::get(), &operand);
-  }
-}
-
-/// The sizes of `result`: its static ones, and `getSize(dim)` for the others.
-static SmallVector<OpFoldResult>
-reifyShape(OpBuilder &b, Value result, function_ref<Value(int64_t)> getSize) {
-  SmallVector<OpFoldResult> sizes;
-  for (auto [dim, size] : llvm::enumerate(getShape(result))) {
-    if (ShapedType::isDynamic(size))
-      sizes.push_back(getSize(static_cast<int64_t>(dim)));
-    else
-      sizes.push_back(b.getIndexAttr(size));
-  }
-  return sizes;
 }
 
 //===----------------------------------------------------------------------===//

@@ -25,6 +25,10 @@ static MutableOperandRange getOutputsMutable(ScaledMatmulOp op) {
   return op.getBufferMutable();
 }
 
+static MutableOperandRange getOutputsMutable(PagedAttentionOp op) {
+  return op.getBufferMutable();
+}
+
 /// The buffer of `tensor`, or a contiguous copy if it is strided.
 static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
                                             Value tensor,
@@ -130,6 +134,8 @@ struct IntoBuffersModel
 
 void mlir::sluice::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, SluiceDialect *) {
+    PagedAttentionOp::attachInterface<IntoBuffersModel<PagedAttentionOp>>(
+        *context);
     QuantizeOp::attachInterface<IntoBuffersModel<QuantizeOp>>(*context);
     ScaledMatmulOp::attachInterface<IntoBuffersModel<ScaledMatmulOp>>(*context);
   });

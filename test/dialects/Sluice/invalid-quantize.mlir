@@ -25,7 +25,7 @@ func.func @f(%x: memref<4xf32>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>, %q: memref<4xi8>, %s: memref<1xf32>) {
-  // expected-error@+1 {{has `into`, so expected operand #0 to be a memref, but got 'tensor<4xf32>'}}
+  // expected-error@+1 {{has no results, so expected operand #0 to be a memref, but got 'tensor<4xf32>'}}
   sluice.quantize %x block [4] into(%q, %s) : (tensor<4xf32>, memref<4xi8>, memref<1xf32>) -> ()
   return
 }
