@@ -1,5 +1,6 @@
 sluice_add_component(SluiceTileDialect
   Bufferization.cpp
+  CopyOps.cpp
   KernelOps.cpp
   Layout.cpp
   TileDialect.cpp

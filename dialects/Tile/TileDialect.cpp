@@ -60,6 +60,42 @@ static void printDigits(AsmPrinter &printer, ArrayRef<Digit> digits) {
   printer << ']';
 }
 
+static ParseResult
+parseIndices(OpAsmParser &parser,
+             SmallVectorImpl<OpAsmParser::UnresolvedOperand> &indices,
+             SmallVectorImpl<Type> &types, DenseI64ArrayAttr &wholeDims) {
+  SmallVector<int64_t> dims;
+  auto parseIndex = [&]() -> ParseResult {
+    if (succeeded(parser.parseOptionalColon())) {
+      dims.push_back(std::ssize(dims) + std::ssize(indices));
+      return success();
+    }
+    Type &type = types.emplace_back(parser.getBuilder().getIndexType());
+    return failure(
+        parser.parseOperand(indices.emplace_back()) ||
+        (succeeded(parser.parseOptionalColon()) && parser.parseType(type)));
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseIndex))
+    return failure();
+  wholeDims = parser.getBuilder().getDenseI64ArrayAttr(dims);
+  return success();
+}
+
+static void printIndices(OpAsmPrinter &printer, Operation *, ValueRange indices,
+                         TypeRange, ArrayRef<int64_t> wholeDims) {
+  printer << '[';
+  llvm::interleaveComma(RowAccess(Value(), indices, wholeDims).indices, printer,
+                        [&](Value index) {
+                          if (!index)
+                            printer << ':';
+                          else if (index.getType().isIndex())
+                            printer << index;
+                          else
+                            printer << index << " : " << index.getType();
+                        });
+  printer << ']';
+}
+
 #include "sluice/Dialect/Tile/TileDialect.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES

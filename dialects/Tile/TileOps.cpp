@@ -14,34 +14,6 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
 //===----------------------------------------------------------------------===//
-// Copies
-//===----------------------------------------------------------------------===//
-
-static LogicalResult verifyCopySource(Operation *op,
-                                      TypedValue<MemRefType> source,
-                                      VectorType tile) {
-  auto kernel = op->getParentOfType<KernelOp>();
-  if (!kernel || !llvm::is_contained(kernel.getInputs(), source))
-    return op->emitOpError("must copy straight from one of a kernel's `ins`");
-  if (source.getType().getElementType() != tile.getElementType())
-    return op->emitOpError()
-           << "expected a tile of " << source.getType().getElementType()
-           << ", got " << tile.getElementType();
-  return success();
-}
-
-LogicalResult CopyOp::verify() {
-  Operation *user = getPending().hasOneUse() ? *(*this)->user_begin() : nullptr;
-  if (!isa_and_present<WaitOp>(user) || user->getBlock() != (*this)->getBlock())
-    return emitOpError("must have one use: a wait in the same block");
-  return verifyCopySource(*this, getSource(), getType().getTile());
-}
-
-LogicalResult FillOp::verify() {
-  return verifyCopySource(*this, getSource(), getQueue().getType().getTile());
-}
-
-//===----------------------------------------------------------------------===//
 // Waits and rings
 //===----------------------------------------------------------------------===//
 
@@ -133,26 +105,90 @@ LogicalResult RingOp::verify() {
 // MmaOp
 //===----------------------------------------------------------------------===//
 
+static VectorType getTile(Type operand) {
+  if (auto shared = dyn_cast<SharedType>(operand))
+    return shared.getTile();
+  auto registers = dyn_cast<VectorType>(operand);
+  return registers && registers.getRank() == 2 ? registers : VectorType();
+}
+
+VectorType MmaOp::getLhsTile() { return getTile(getLhs().getType()); }
+
+Type MmaOp::getRhsElements() {
+  if (!getScale())
+    return getRhsTile().getElementType();
+  Type lhs = getLhsTile().getElementType();
+  return lhs.isF16() ? lhs : BFloat16Type::get(getContext());
+}
+
 LogicalResult MmaOp::inferReturnTypes(MLIRContext *context,
                                       std::optional<Location> loc,
                                       Adaptor adaptor,
                                       SmallVectorImpl<Type> &types) {
-  auto lhs = dyn_cast<SharedType>(adaptor.getLhs().getType());
-  auto rhs = dyn_cast<SharedType>(adaptor.getRhs().getType());
+  VectorType lhs = getTile(adaptor.getLhs().getType());
+  VectorType rhs = getTile(adaptor.getRhs().getType());
   if (!lhs || !rhs)
-    return emitOptionalError(loc, "expected two tiles in shared memory");
-  types.push_back(VectorType::get(
-      {lhs.getTile().getDimSize(0), rhs.getTile().getDimSize(0)},
-      Float32Type::get(context)));
+    return emitOptionalError(loc, "expected two tiles");
+  int64_t columns = rhs.getDimSize(0);
+  if (IntegerAttr run = adaptor.getDepthMajorAttr()) {
+    if (run.getInt() < 1 || rhs.getDimSize(1) % run.getInt() != 0)
+      return emitOptionalError(loc, "expected rows of whole runs of ",
+                               run.getInt(), ", got ", rhs.getDimSize(1));
+    columns = rhs.getDimSize(1) / run.getInt();
+  }
+  types.push_back(
+      VectorType::get({lhs.getDimSize(0), columns}, Float32Type::get(context)));
+  return success();
+}
+
+static LogicalResult verifyScale(MmaOp mma) {
+  if (!mma.getScale() != !mma.getBlock())
+    return mma.emitOpError("needs both a scale and its block, or neither");
+  if (!mma.getScale())
+    return success();
+  VectorType scale = mma.getScale().getType().getTile();
+  if (mma.getRhsTile().getElementTypeBitWidth() != 8 ||
+      !isa<FloatType>(scale.getElementType()))
+    return mma.emitOpError("scales only 8-bit elements, and only by floats");
+  Position shape = {mma.getType().getDimSize(1), mma.getDepth()};
+  if (mma.getDepthMajor())
+    std::swap(shape[0], shape[1]);
+  shape[1] = llvm::divideCeilSigned(shape[1], mma.getBlockAttr().getInt());
+  if (scale.getDimSize(0) != shape[0] || scale.getDimSize(1) < shape[1])
+    return mma.emitOpError()
+           << "expected " << shape[0] << " rows of at least " << shape[1]
+           << " scales, got " << mma.getScale().getType();
   return success();
 }
 
 LogicalResult MmaOp::verify() {
-  int64_t lhs = getLhs().getType().getTile().getDimSize(1);
-  int64_t rhs = getRhs().getType().getTile().getDimSize(1);
-  if (lhs != rhs)
-    return emitOpError() << "expected tiles of one depth, got " << lhs
-                         << " and " << rhs;
+  int64_t depth = getRhsTile().getDimSize(1);
+  if (IntegerAttr run = getDepthMajorAttr())
+    depth = getRhsTile().getDimSize(0) * std::min(run.getInt(), depth);
+  if (getDepth() != depth)
+    return emitOpError() << "expected tiles of one depth, got " << getDepth()
+                         << " and " << depth;
+  if (!getDepths().empty() && getDepths().size() != 2)
+    return emitOpError("expected two depths: the first and the end");
+  return verifyScale(*this);
+}
+
+//===----------------------------------------------------------------------===//
+// ReduceOp
+//===----------------------------------------------------------------------===//
+
+LogicalResult ReduceOp::verify() {
+  VectorType source = getSource().getType();
+  if (getType() != VectorType(VectorType::Builder(source).setDim(getDim(), 1)))
+    return emitOpError() << "expected one row or one column of " << source
+                         << ", got " << getType();
+  using enum vector::CombiningKind;
+  bool isForFloats =
+      llvm::is_contained({MINNUMF, MAXNUMF, MINIMUMF, MAXIMUMF}, getKind());
+  if (getKind() != ADD && getKind() != MUL &&
+      isForFloats != isa<FloatType>(source.getElementType()))
+    return emitOpError() << "cannot combine " << source.getElementType()
+                         << " by " << stringifyCombiningKind(getKind());
   return success();
 }
 

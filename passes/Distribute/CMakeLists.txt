@@ -1,21 +1,28 @@
 sluice_add_component(SluiceDistribute
   Distribute.cpp
   Distributor.cpp
+  Exchanges.cpp
   Hopper/HopperKernel.cpp
+  Hopper/Products.cpp
   Hopper/Rings.cpp
   Hopper/SharedMemory.cpp
   Hopper/StagedStores.cpp
-  Hopper/Wgmma.cpp
   Lanes.cpp
   Legality.cpp
   Placement.cpp
   Portable/Amd.cpp
   Portable/Copies.cpp
+  Portable/OperandReader.cpp
   Portable/Nvidia.cpp
   Portable/Operands.cpp
   Portable/PortableKernel.cpp
   Portable/Products.cpp
+  Portable/SharedReader.cpp
   Portable/Slots.cpp
+  Portable/Sources.cpp
+  ProductLegality.cpp
   QueuePlan.cpp
+  Rows.cpp
   Transfers.cpp
+  Wgmma.cpp
 )

@@ -11,7 +11,6 @@
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -51,16 +50,6 @@ Value Distributor::declareSharedMemory(gpu::GPUFuncOp function) {
   return LLVM::AddressOfOp::create(b, global);
 }
 
-/// Shows the back end that `value` is the same in the whole warp.
-Int Distributor::makeUniform(Int value) {
-  if (target.kind == Target::Kind::Amd)
-    return b.wrap(
-        ROCDL::ReadfirstlaneOp::create(b, value.getType(), Value(value)));
-  return b.wrap(NVVM::ShflOp::create(b, b.getI32Type(), b.i32(-1), value,
-                                     b.i32(0), b.i32(target.warpSize - 1),
-                                     NVVM::ShflKind::idx, nullptr));
-}
-
 void Distributor::rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function) {
   b.setLoc(launch.getLoc());
   b.setInsertionPoint(launch);
@@ -81,7 +70,7 @@ void Distributor::run() {
   b.setInsertionPointToStart(entry);
   Int thread =
       b.wrap(gpu::ThreadIdOp::create(b, gpu::Dimension::x)).to(b.getI32Type());
-  Int warp = makeUniform(thread / target.warpSize);
+  Int warp = makeUniform(b, target, thread / target.warpSize);
   Workgroup workgroup{target, entry, declareSharedMemory(function),
                       thread % target.warpSize};
   IRMapping arguments;

@@ -41,7 +41,6 @@ protected:
 private:
   gpu::GPUFuncOp createFunction();
   Value declareSharedMemory(gpu::GPUFuncOp function);
-  Int makeUniform(Int value);
   void rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function);
 };
 

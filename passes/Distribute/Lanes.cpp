@@ -34,11 +34,16 @@ void Lanes::distribute(Operation *op) {
       .Case<ReadOp, vector::TransferReadOp>(
           [&](auto read) { distributeRead(read); })
       .Case([&](vector::TransferWriteOp write) { distributeWrite(write); })
-      .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp>(
-          [&](Operation *view) { distributeView(view); })
-      .Case([&](vector::ExtractOp extract) {
-        mapping.map(extract, getRegisters(extract, extract.getSource())[0]);
-      })
+      .Case([&](ScatterOp scatter) { distributeScatter(scatter); })
+      .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp,
+            vector::ShapeCastOp>([&](Operation *view) { distributeView(view); })
+      .Case([&](vector::ExtractOp extract) { distributeExtract(extract); })
+      .Case([&](vector::StepOp step) { distributeStep(step); })
+      .Case([&](vector::GatherOp gather) { distributeGather(gather); })
+      .Case([&](vector::ReductionOp all) { distributeReduction(all); })
+      .Case([&](ReduceOp reduce) { distributeReduce(reduce); })
+      .Case([&](PrefixSumOp sum) { distributePrefixSum(sum); })
+      .Case([&](math::Exp2Op exp2) { distributeExp2(exp2); })
       .Case([&](arith::ConstantOp constant) {
         if (!isa<VectorType>(constant.getType()))
           b.clone(*constant, mapping);
@@ -70,7 +75,26 @@ void Lanes::distributeWhole(Operation *op) {
   }
 }
 
+/// The chips' own instruction is exact to about 22 bits, and flushes subnormal
+/// results to zero.
+void Lanes::distributeExp2(math::Exp2Op exp2) {
+  if (!getElementTypeOrSelf(exp2.getType()).isF32() ||
+      !isa<VectorType>(exp2.getType()) ||
+      !bitEnumContainsAll(exp2.getFastmath(), arith::FastMathFlags::afn))
+    return distributeWhole(exp2);
+  StringAttr name = b.getStringAttr(workgroup.target.kind == Target::Kind::Amd
+                                        ? "llvm.amdgcn.exp2"
+                                        : "llvm.nvvm.ex2.approx.ftz");
+  SmallVector<Value> registers = getRegisters(exp2, exp2.getOperand());
+  for (Value &value : registers)
+    value = LLVM::CallIntrinsicOp::create(b, value.getType(), name, value)
+                .getResults();
+  setRegisters(exp2, registers);
+}
+
 void Lanes::distributeView(Operation *view) {
+  if (isList(view->getOperand(0).getType()))
+    return distributeSpread(view);
   Value source = lookup(view, view->getOperand(0)), result = view->getResult(0);
   if (isa<VectorType>(source.getType()))
     mapping.map(result, b.createOrFold<vector::ShuffleOp>(
@@ -84,8 +108,10 @@ Type Lanes::getLaneType(Operation *op, Type type) {
   auto tile = dyn_cast<VectorType>(type);
   if (!tile)
     return type;
-  return VectorType::get(getNumValues(getLayout(op, tile).getRegisters()),
-                         tile.getElementType());
+  if (isList(tile))
+    return tile.clone(
+        llvm::divideCeilSigned(tile.getDimSize(0), workgroup.target.warpSize));
+  return tile.clone(getNumValues(getLayout(op, tile).getRegisters()));
 }
 
 Value Lanes::lookup(Operation *user, Value value) {
@@ -116,7 +142,8 @@ static void forEachDigit(ArrayRef<Digit> digits, Int number,
   }
 }
 
-std::array<Int, 2> Lanes::getPosition(ArrayRef<Digit> digits, Int number) {
+std::array<Int, 2> tile::getPosition(KernelBuilder &b, ArrayRef<Digit> digits,
+                                     Int number) {
   std::array<Int, 2> position = {b.i32(0), b.i32(0)};
   forEachDigit(digits, number, [&](const Digit &digit, Int value) {
     for (unsigned dim : {0, 1})
@@ -126,9 +153,23 @@ std::array<Int, 2> Lanes::getPosition(ArrayRef<Digit> digits, Int number) {
   return position;
 }
 
+SmallVector<Value> tile::packWords(KernelBuilder &b, ValueRange elements) {
+  Type type = elements[0].getType();
+  int64_t count = 32 / type.getIntOrFloatBitWidth();
+  SmallVector<Value> words;
+  for (; !elements.empty(); elements = elements.drop_front(count)) {
+    Value word = vector::BitCastOp::create(
+        b, VectorType::get(1, b.getI32Type()),
+        vector::FromElementsOp::create(b, VectorType::get(count, type),
+                                       elements.take_front(count)));
+    words.push_back(vector::ExtractOp::create(b, word, 0));
+  }
+  return words;
+}
+
 std::array<Int, 2> Lanes::getOrigin(LayoutAttr layout) {
-  auto inWarp = getPosition(layout.getLanes(), b.wrap(workgroup.lane));
-  auto ofWarp = getPosition(layout.getWarps(), warp);
+  auto inWarp = getPosition(b, layout.getLanes(), b.wrap(workgroup.lane));
+  auto ofWarp = getPosition(b, layout.getWarps(), warp);
   return {inWarp[0] + ofWarp[0], inWarp[1] + ofWarp[1]};
 }
 
@@ -163,9 +204,7 @@ void Lanes::store(Value value, Value variable) {
 }
 
 Value Lanes::sharedAt(Int offset) {
-  Value base = workgroup.sharedMemory;
-  return LLVM::GEPOp::create(b, base.getType(), b.getI8Type(), base,
-                             ValueRange{offset});
+  return advance(b, workgroup.sharedMemory, offset);
 }
 
 Value Lanes::loadShared(Type type, Value address) {

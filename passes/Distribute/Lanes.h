@@ -9,6 +9,8 @@
 #define SLUICE_PASSES_DISTRIBUTE_LANES_H
 
 #include "Support/KernelBuilder.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "sluice/Dialect/Tile/TileOps.h"
@@ -25,6 +27,16 @@ struct Workgroup {
   /// This lane's number in its warp.
   Value lane;
 };
+
+/// Shows the back end that the `i32` `value` is the same in the whole warp.
+Int makeUniform(KernelBuilder &b, const Target &target, Int value);
+
+/// The position that `number` stands for when written in `digits`.
+std::array<Int, 2> getPosition(KernelBuilder &b, ArrayRef<Digit> digits,
+                               Int number);
+
+/// Packs scalars of 8 or 16 bits into 32-bit words.
+SmallVector<Value> packWords(KernelBuilder &b, ValueRange elements);
 
 /// Rewrites the ops of a kernel or role into what one of its lanes does. A tile
 /// becomes a one-dimensional vector of that lane's registers. Each schedule
@@ -60,8 +72,6 @@ protected:
   Type getLaneType(Operation *op, Type type);
   SmallVector<Value> getRegisters(Operation *user, Value tile);
   void setRegisters(Value tile, ValueRange registers);
-  /// The position that `number` stands for when written in `digits`.
-  std::array<Int, 2> getPosition(ArrayRef<Digit> digits, Int number);
   /// A variable that starts at zero and lives as long as the lane.
   Value createVariable(Type type);
   Value createCounter() { return createVariable(b.getI32Type()); }
@@ -77,6 +87,29 @@ protected:
   /// `i32`.
   Int countInside(Int size, Int first, int64_t most);
 
+  // Hopper's products: Wgmma.cpp.
+  /// Computes `mma` into `initial`, which it ignores without an accumulator.
+  void multiplyInWarpgroups(MmaOp mma, ValueRange initial);
+  /// Keeps what computes `registers` before this point, and their uses after.
+  SmallVector<Value> pin(ValueRange registers);
+  /// Lets the copy and matrix units see this lane's stores to shared memory.
+  void fenceForAsyncReads();
+
+  // Lists, and values that change lanes: Exchanges.cpp. All of a warp's lanes
+  // must run these together.
+  /// The element of a list at `index`, which lies from `least` to `most`.
+  Value fetch(ValueRange list, Int index, int64_t least, int64_t most);
+
+  // Rows that lists select: Rows.cpp.
+  /// A list of the bytes from the memory's start to each row, as `i64`s that
+  /// are negative for rows out of range.
+  SmallVector<Value> locateRows(Operation *op, const RowAccess &access,
+                                int64_t rows);
+  /// The bytes from a row's start to `column`, as an `i64`.
+  Int locateColumn(const RowAccess &access, Int column);
+  /// A pointer to the start of a memref in global memory.
+  Value getStart(Value memory);
+
   KernelBuilder &b;
   const Workgroup &workgroup;
   Int warp;
@@ -88,12 +121,31 @@ private:
   void distributeWhole(Operation *op);
   void distributeView(Operation *view);
   void distributeRead(ReadOp read);
+  void distributeExp2(math::Exp2Op exp2);
   /// The position of this lane's first register.
   std::array<Int, 2> getOrigin(LayoutAttr layout);
   /// Whether this is the first of the lanes that hold the same elements.
   Int holdsFirstCopy(LayoutAttr layout);
   SmallVector<Int> getElementOffsets(LayoutAttr layout, VectorType tile,
                                      Int offset);
+
+  Value getDescriptor(Value shared, Int row, int64_t columnBytes,
+                      bool transposed);
+
+  /// What another lane holds as `value`.
+  Value exchange(Value value, Int lane, gpu::ShuffleMode mode);
+  /// Combines `value` over the lanes whose numbers differ in `laneBits`.
+  Value combineLanes(vector::CombiningKind kind, Value value, int64_t laneBits);
+  /// This lane's positions in `list`. Those beyond its end hold copies.
+  SmallVector<Int> getListPositions(VectorType list);
+  void distributeStep(vector::StepOp step);
+  void distributeGather(vector::GatherOp gather);
+  void distributeExtract(vector::ExtractOp extract);
+  void distributeSpread(Operation *view);
+  void distributeReduction(vector::ReductionOp reduction);
+  void distributeReduce(ReduceOp reduce);
+  void distributePrefixSum(PrefixSumOp sum);
+  void distributeScatter(ScatterOp scatter);
 
   void distributeRead(vector::TransferReadOp read);
   /// Whether the whole tile is in bounds.
@@ -103,6 +155,12 @@ private:
   void forEachElement(VectorTransferOpInterface transfer, int64_t run,
                       function_ref<void(Position, ValueRange, Int)> access);
 };
+
+/// `pointer`, moved by `bytes`.
+inline Value advance(KernelBuilder &b, Value pointer, Value bytes) {
+  return LLVM::GEPOp::create(b, pointer.getType(), b.getI8Type(), pointer,
+                             ValueRange{bytes});
+}
 
 } // namespace mlir::sluice::tile
 

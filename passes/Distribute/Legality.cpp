@@ -8,7 +8,6 @@
 #include "Distribute/Placement.h"
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
-#include "Tile/WarpProducts.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -18,12 +17,24 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
 static constexpr int64_t kMaxLanes = 1024;
+static constexpr int64_t kMaxListLength = 4096;
 
 static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
     auto tile = dyn_cast<VectorType>(value.getType());
     if (!tile)
       continue;
+    if (Type element = tile.getElementType();
+        !element.isIndex() &&
+        !(element.isIntOrFloat() && element.getIntOrFloatBitWidth() <= 64))
+      return op->emitOpError("has elements that no register holds: ")
+             << element;
+    if (isList(tile)) {
+      if (tile.getDimSize(0) > kMaxListLength)
+        return op->emitOpError() << "expected a list of at most "
+                                 << kMaxListLength << " elements, got " << tile;
+      continue;
+    }
     LayoutAttr layout = getLayout(op, tile);
     if (!layout)
       return op->emitOpError("has no layout for ")
@@ -51,67 +62,47 @@ static LogicalResult verifyTensorCopy(Operation *op,
   return success();
 }
 
-static LogicalResult verifyWgmma(MmaOp mma, const Target &target) {
-  VectorType lhs = mma.getLhs().getType().getTile();
-  VectorType rhs = mma.getRhs().getType().getTile();
-  const WarpgroupInstruction &matrix = *target.warpgroup;
-  if (!matrix.multiplies(lhs.getElementType(), rhs.getElementType()))
-    return mma.emitOpError()
-           << "cannot multiply " << lhs.getElementType() << " and "
-           << rhs.getElementType() << " on " << target.chip;
-  if (!isSwizzled(lhs))
-    return mma.emitOpError("expected rows of 32, 64 or 128 bytes, got ")
-           << getRowBytes(lhs);
-  LayoutAttr layout = getProductLayout(mma.getContext(), matrix,
-                                       lhs.getDimSize(0), rhs.getDimSize(0));
-  if (!layout)
-    return mma.emitOpError() << "expected a multiple of " << matrix.rows
-                             << " rows and a multiple of " << matrix.columnStep
-                             << " columns up to " << matrix.maxColumns
-                             << ", got " << mma.getType();
-  if (!hasProductLayout(mma, mma.getType(), target))
-    return mma.emitOpError("expected its result to have ")
-           << layout << ", got " << getLayout(mma, mma.getType());
+static LogicalResult verifyView(Operation *view) {
+  auto source = dyn_cast<VectorType>(view->getOperand(0).getType());
+  auto result = cast<VectorType>(view->getResult(0).getType());
+  if (!source)
+    return success();
+  bool isCast = isa<vector::ShapeCastOp>(view);
+  if (isList(source) && !isList(result)) {
+    int64_t length = source.getDimSize(0);
+    if (result.getDimSize(1) == length ||
+        (isCast && result.getDimSize(0) == length))
+      return success();
+  } else if (!isCast && !isList(result) && selectRegisters(view)) {
+    return success();
+  }
+  return view->emitOpError("would move elements between lanes");
+}
+
+static LogicalResult verifyReduce(ReduceOp reduce) {
+  unsigned dim = reduce.getDim();
+  LayoutAttr source = getLayout(reduce, reduce.getSource().getType());
+  if (llvm::any_of(source.getWarps(),
+                   [&](Digit digit) { return digit.step[dim] != 0; }))
+    return reduce.emitOpError("would combine the elements of several warps");
+  if (!source.crop(reduce.getType().getShape())
+           .isEquivalent(getLayout(reduce, reduce.getType())))
+    return reduce.emitOpError("has a result whose layout is not its source's");
   return success();
 }
 
-static LogicalResult verifyPortableMma(MmaOp mma, const Target &target) {
-  VectorType lhs = mma.getLhs().getType().getTile();
-  VectorType rhs = mma.getRhs().getType().getTile();
-  const MatrixUnit &unit = *target.matrixUnit;
-  for (VectorType tile : {lhs, rhs})
-    if (!isSwizzled(tile))
-      return mma.emitOpError("expected rows of 32, 64 or 128 bytes, got ")
-             << getRowBytes(tile);
-  if (!chooseInstruction(unit, lhs.getElementType(), rhs.getElementType(),
-                         lhs.getDimSize(1)))
-    return mma.emitOpError()
-           << "cannot multiply " << lhs.getElementType() << " and "
-           << rhs.getElementType() << " to a depth of " << lhs.getDimSize(1)
-           << " on " << target.chip;
-  LayoutAttr layout = getLayout(mma, mma.getType());
-  if (ProductMap::get(unit, layout))
-    return success();
-  LayoutAttr example = getPortableLayout(
-      mma.getContext(), unit, {lhs.getDimSize(0), rhs.getDimSize(0)},
-      rhs.getDimSize(0), getWarpsRunning(mma));
-  if (!example)
-    return mma.emitOpError()
-           << "expected a multiple of " << unit.rows << " rows and of "
-           << unit.columns << " columns, up to 256 for each lane, got "
-           << mma.getType();
-  return mma.emitOpError("expected its result to have a layout that ")
-         << target.chip << " can compute, such as " << example << ", got "
-         << layout;
-}
-
-static LogicalResult verifyView(Operation *view) {
-  if (isa<VectorType>(view->getOperand(0).getType()) && !selectRegisters(view))
-    return view->emitOpError("would move elements between lanes");
+static LogicalResult verifyListGather(vector::GatherOp gather) {
+  if (!isList(gather.getType()) || !isa<MemRefType>(gather.getBaseType()) ||
+      gather.getOffsets().empty())
+    return gather.emitOpError("must read a list along a memref's last "
+                              "dimension");
   return success();
 }
 
 static LogicalResult verifyTransfer(VectorTransferOpInterface transfer) {
+  if (isList(transfer.getVectorType()))
+    return transfer.emitOpError("takes no list: use vector.gather or "
+                                "sluice_tile.scatter");
   if (transfer.getMask() || !isa<MemRefType>(transfer.getShapedType()) ||
       !transfer.getShapedType().getElementType().isIntOrFloat())
     return transfer.emitOpError("must have no mask, and a memref of scalars");
@@ -145,23 +136,40 @@ static LogicalResult verifyOp(Operation *op, const Target &target,
   if (failed(verifyHasLayouts(op, target)))
     return failure();
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<RoleOp, RingOp, WaitOp, PutOp, ReadOp, ReleaseOp>(
-          [](auto) { return success(); })
+      .Case<RoleOp, RingOp, WaitOp, PutOp, ReadOp, ReleaseOp, vector::StepOp,
+            vector::ReductionOp>([](auto) { return success(); })
       .Case([&](FillOp fill) {
         if (portable)
           return success();
         return verifyTensorCopy(fill, fill.getSource(), fill.getColumn(),
                                 fill.getQueue().getType().getTile());
       })
-      .Case([&](MmaOp mma) {
-        return portable ? verifyPortableMma(mma, target)
-                        : verifyWgmma(mma, target);
+      .Case([&](MmaOp mma) { return verifyProduct(mma, target, portable); })
+      .Case([](ScatterOp scatter) -> LogicalResult {
+        if (!llvm::is_contained(
+                {8, 16, 32, 64},
+                scatter.getValue().getType().getElementTypeBitWidth()))
+          return scatter.emitOpError("needs elements of 8, 16, 32 or 64 bits");
+        return success();
       })
-      .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp>(verifyView)
+      .Case<ReduceOp>(verifyReduce)
+      .Case<vector::GatherOp>(verifyListGather)
+      .Case([&](PrefixSumOp sum) -> LogicalResult {
+        if (sum.getType().getDimSize(0) % target.warpSize != 0)
+          return sum.emitOpError()
+                 << "expected a multiple of " << target.warpSize
+                 << " elements on " << target.chip << ", got " << sum.getType();
+        return success();
+      })
+      .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp,
+            vector::ShapeCastOp>(verifyView)
       .Case<vector::TransferReadOp, vector::TransferWriteOp>(verifyTransfer)
       .Case([](vector::ExtractOp extract) -> LogicalResult {
-        if (extract.getSourceVectorType().getNumElements() != 1)
-          return extract.emitOpError("needs a 1x1 tile, which all lanes hold");
+        VectorType source = extract.getSourceVectorType();
+        if (isa<VectorType>(extract.getType()) ||
+            (!isList(source) && source.getNumElements() != 1))
+          return extract.emitOpError("needs a list or a 1x1 tile, which every "
+                                     "warp holds, and gives a scalar");
         return success();
       })
       .Default([](Operation *other) -> LogicalResult {

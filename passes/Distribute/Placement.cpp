@@ -82,6 +82,12 @@ std::optional<SmallVector<int64_t>> tile::selectRegisters(Operation *view) {
   return selection;
 }
 
+Position tile::getLastOrigin(LayoutAttr layout) {
+  Position shape = layout.getShape();
+  Position last = layout.getRegisterPositions().back();
+  return {shape[0] - 1 - last[0], shape[1] - 1 - last[1]};
+}
+
 /// How many of the lowest bits of `value` are sure to be zero.
 static unsigned countZeroBits(Value value, unsigned depth) {
   if (std::optional<int64_t> constant = getConstantIntValue(value))

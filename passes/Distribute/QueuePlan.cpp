@@ -13,11 +13,11 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-void QueuePlan::placeQueues(KernelOp kernel, bool swizzled) {
+void QueuePlan::placeQueues(KernelOp kernel, bool aligned) {
   for (RingOp ring : kernel.getOps<RingOp>()) {
     for (Value queue : ring.getQueues()) {
       VectorType tile = cast<QueueType>(queue.getType()).getTile();
-      if (isSwizzled(tile) != swizzled)
+      if ((getSlotBytes(tile) % kSwizzlePeriod == 0) != aligned)
         continue;
       queues[queue] = totalBytes;
       totalBytes += getSlotBytes(tile) * ring.getSlotsAttr().getInt();

@@ -15,9 +15,9 @@ namespace mlir::sluice::tile {
 
 /// Byte offsets into a workgroup's shared memory.
 struct QueuePlan {
-  /// Appends the kernel's swizzled queues, or its others. The first are aligned
-  /// more strictly.
-  void placeQueues(KernelOp kernel, bool swizzled);
+  /// Appends the queues whose slots keep the alignment that a swizzle needs, or
+  /// the others.
+  void placeQueues(KernelOp kernel, bool aligned);
   Int getTileOffset(Value queue, Int slot) const;
 
   int64_t totalBytes = 0;

@@ -21,8 +21,9 @@ namespace mlir::sluice {
 
 class KernelBuilder;
 
-/// An integer or index value. Operators create unsigned `arith` ops, folded
-/// where possible, at the builder's insertion point.
+/// An integer or index value, or a vector of them. Operators create unsigned
+/// `arith` ops, folded where possible, at the builder's insertion point, and
+/// broadcast their operands to one shape.
 class Int {
 public:
   /// A right-hand side: a value, or a number that takes the left side's type.
@@ -51,15 +52,45 @@ public:
   Int operator>=(Operand rhs) const;
   Int equals(Operand rhs) const;
   Int min(Operand rhs) const;
+  Int max(Operand rhs) const;
   Int ceilDiv(Operand rhs) const;
+  Int isSignedBelow(Operand rhs) const;
+  /// The nearest value from `least` to `most`, all taken as signed.
+  Int clamp(Operand least, Operand most) const;
 
   /// Zero-extends or truncates to an integer or index type.
   Int to(Type type) const;
+  /// The same, but extends the sign.
+  Int toSigned(Type type) const;
 
 private:
   Value materialize(Operand operand) const;
   template <typename OpT, typename... Attrs>
   Int apply(Operand rhs, Attrs... attrs) const;
+
+  KernelBuilder *builder;
+  Value value;
+};
+
+/// The same for floats.
+class Real {
+public:
+  Real(KernelBuilder &builder, Value value) : builder(&builder), value(value) {}
+  operator Value() const { return value; }
+
+  Real operator+(Value rhs) const;
+  Real operator-(Value rhs) const;
+  Real operator*(Value rhs) const;
+  Real operator/(Value rhs) const;
+  Real operator-() const;
+  /// The greater, or whichever is not NaN.
+  Real max(Value rhs) const;
+  /// `*this * factor + addend`, rounded once.
+  Real fma(Value factor, Value addend) const;
+
+private:
+  template <typename OpT>
+  Real apply(Value rhs) const;
 
   KernelBuilder *builder;
   Value value;
@@ -75,6 +106,11 @@ public:
   Int i32(int64_t number) { return constant(getI32Type(), number); }
   /// A scalar or splat floating-point constant.
   Value real(Type type, double number);
+  Real asReal(Value value) { return {*this, value}; }
+  Real f32(double number) { return asReal(real(getF32Type(), number)); }
+  /// Stretches scalars, and dimensions of one, until all have one shape.
+  SmallVector<Value> broadcastTogether(ValueRange values);
+  Value select(Value condition, Value ifTrue, Value ifFalse);
   /// The size of one dimension of a memref or tensor.
   Int dim(Value array, int64_t dimension);
   /// Converts a scalar or vector of floats to another element type.

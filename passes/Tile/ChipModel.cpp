@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tile/ChipModel.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -19,6 +20,21 @@ const Target *tile::lookupTileTarget(StringRef name, Operation *op) {
     return nullptr;
   }
   return target;
+}
+
+bool tile::gathersRows(KernelOp kernel) {
+  bool gathers = false;
+  kernel.walk([&](Operation *op) {
+    if (auto copy = dyn_cast<CopyOp>(op))
+      gathers |= copy.gathers();
+    else if (auto fill = dyn_cast<FillOp>(op))
+      gathers |= fill.gathers();
+  });
+  return gathers;
+}
+
+bool tile::isAlwaysPortable(KernelOp kernel) {
+  return kernel.getPortable() || gathersRows(kernel);
 }
 
 LayoutAttr tile::getProductLayout(MLIRContext *context,
@@ -44,6 +60,12 @@ int64_t tile::getTileBytes(VectorType tile) {
 
 bool tile::isSwizzled(VectorType tile) {
   return llvm::is_contained({32, 64, 128}, getRowBytes(tile));
+}
+
+VectorType tile::getPanel(VectorType tile) {
+  int64_t columns = std::gcd(getRowBytes(tile), 128) / getElementBytes(tile);
+  VectorType panel = tile.clone({tile.getDimSize(0), columns});
+  return isSwizzled(panel) ? panel : tile;
 }
 
 int64_t tile::getSlotBytes(VectorType tile) {

@@ -23,9 +23,23 @@ inline constexpr int64_t kSwizzlePeriod = 1024;
 /// Finds a target that runs tile kernels, or emits an error at `op`.
 const Target *lookupTileTarget(StringRef name, Operation *op);
 
+/// Whether `kernel` takes the portable schedule on every chip.
+bool isAlwaysPortable(KernelOp kernel);
+
 /// Whether `kernel` takes the portable schedule rather than Hopper's.
 inline bool isPortable(KernelOp kernel, const Target &target) {
-  return kernel.getPortable() || !target.warpgroup;
+  return !target.warpgroup || isAlwaysPortable(kernel);
+}
+
+/// Whether `kernel` has a copy that gathers rows.
+bool gathersRows(KernelOp kernel);
+
+/// Whether the chip copies without registers, in a kernel that `gathers` or
+/// not. An offset into one of AMD's buffers does not reach a whole cache.
+inline bool copiesAsynchronously(const Target &target, bool gathers) {
+  AsyncCopy::Kind kind = target.asyncCopy.kind;
+  return kind != AsyncCopy::Kind::None &&
+         (!gathers || kind != AsyncCopy::Kind::BufferToLds);
 }
 
 /// The layout of a product that fills `rows` x `columns`. Null if `matrix`
@@ -40,6 +54,10 @@ int64_t getTileBytes(VectorType tile);
 /// Whether the tile's 16-byte pieces are permuted in shared memory, as the copy
 /// and matrix units expect.
 bool isSwizzled(VectorType tile);
+
+/// The portable schedule cuts a wider tile into panels of columns that lie one
+/// after the other, and swizzles each. This is the type of one.
+VectorType getPanel(VectorType tile);
 
 /// The shared memory that one tile takes in a queue, padding included.
 int64_t getSlotBytes(VectorType tile);

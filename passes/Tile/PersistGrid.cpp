@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/KernelBuilder.h"
+#include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
 
 namespace mlir::sluice {
@@ -41,7 +42,7 @@ static void wrapInLoop(Block &body, Value count) {
 static void persist(KernelOp kernel) {
   // The first kind shares its work out itself. Of the second, a multiprocessor
   // runs several workgroups at once.
-  if (holds<gpu::GridDimOp>(kernel) || kernel.getPortable())
+  if (holds<gpu::GridDimOp>(kernel) || isAlwaysPortable(kernel))
     return;
   bool hasRoles = !kernel.getOps<RoleOp>().empty();
   if (hasRoles && llvm::any_of(*kernel.getBody(), [](Operation &op) {

@@ -50,7 +50,7 @@ static SmallVector<FillOp> moveToRing(WaitOp wait, int64_t slots) {
     auto copy = source.get().getDefiningOp<CopyOp>();
     b.setInsertionPoint(copy);
     fills.push_back(FillOp::create(b, copy.getLoc(), queue, copy.getSource(),
-                                   copy.getRow(), copy.getColumn()));
+                                   copy.getIndices(), copy.getWholeDims()));
     source.set(queue);
     copy.erase();
   }
@@ -93,8 +93,9 @@ static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
   Slice slice(loop.getRegion(), memory);
   for (Value source : wait.getSources()) {
     auto copy = source.getDefiningOp<CopyOp>();
-    if (failed(slice.addValue(copy.getRow())) ||
-        failed(slice.addValue(copy.getColumn()))) {
+    if (llvm::any_of(copy.getIndices(), [&](Value index) {
+          return failed(slice.addValue(index));
+        })) {
       emitRemark(copy.getLoc(), "copy not pipelined: its position depends on ")
           << slice.getObstacle()->getName() << ", which cannot run early";
       return failure();
@@ -179,7 +180,7 @@ static int64_t choosePortableSlots(KernelOp kernel, int64_t slotBytes,
   };
   if (slotsIn(target.sharedMemoryBytes) < 2)
     return 1;
-  if (target.asyncCopy.kind == AsyncCopy::Kind::None)
+  if (!copiesAsynchronously(target, gathersRows(kernel)))
     return 2;
   return std::clamp<int64_t>(slotsIn(target.sharedMemoryBytes / 2), 2,
                              kUsefulPortableSlots);

@@ -47,7 +47,7 @@ static FailureOr<Slice> sliceLoads(KernelOp kernel,
 
 static void specialize(KernelOp kernel) {
   if (!holds<CopyOp, FillOp>(kernel) || holds<RoleOp>(kernel) ||
-      kernel.getPortable())
+      isAlwaysPortable(kernel))
     return;
   if (kernel.getWarps() == kMaxWarps) {
     emitRemark(kernel.getLoc(), "warps not specialised: no warp is to spare");

@@ -42,17 +42,14 @@ private:
   void arriveAsWarp(Value barrier);
   void synchronizeWarp();
   void inOneLane(function_ref<void()> body);
-  void fenceForAsyncReads();
 
   // Global memory, through shared memory: StagedStores.cpp.
   void distributeWrite(vector::TransferWriteOp write) override;
 
-  // Products: Wgmma.cpp.
+  // Products: Products.cpp.
   void distributeMma(MmaOp mma) override;
   /// Finishes the arithmetic on the last product before the next one.
   void prepareFor(Operation *op) override;
-  Value getDescriptor(Value shared, Int row, int64_t columnBytes);
-  SmallVector<Value> pin(ValueRange registers);
 
   const SharedMemoryPlan &plan;
   /// By queue for appending, and by ring for waiting.

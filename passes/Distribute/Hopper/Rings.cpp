@@ -53,13 +53,6 @@ void HopperLanes::inOneLane(function_ref<void()> body) {
   b.when(NVVM::ElectSyncOp::create(b, b.getI1Type(), Value()), body);
 }
 
-/// Lets the copy and matrix units see this lane's stores to shared memory.
-void HopperLanes::fenceForAsyncReads() {
-  NVVM::FenceProxyOp::create(
-      b, NVVM::ProxyKind::async_shared,
-      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
-}
-
 void HopperLanes::initializeBarriers(RingOp ring) {
   // One lane arrives for a fill; for a put or a release, one of each warp.
   int64_t producers = 0, consumers = 0;

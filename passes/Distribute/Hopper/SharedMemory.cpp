@@ -77,9 +77,9 @@ SharedMemoryPlan::SharedMemoryPlan(KernelOp kernel, const Target &target) {
   kernel.walk([&](FillOp fill) {
     boxes.insert(getBox(fill.getSource(), fill.getQueue().getType().getTile()));
   });
-  placeQueues(kernel, /*swizzled=*/true);
+  placeQueues(kernel, /*aligned=*/true);
   placeStaging(kernel, target);
-  placeQueues(kernel, /*swizzled=*/false);
+  placeQueues(kernel, /*aligned=*/false);
   for (RingOp ring : kernel.getOps<RingOp>()) {
     barriers[ring] = totalBytes;
     totalBytes += 2 * kBarrierBytes * ring.getSlotsAttr().getInt();

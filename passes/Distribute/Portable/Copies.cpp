@@ -14,7 +14,6 @@
 #include "Distribute/Placement.h"
 #include "Distribute/Portable/PortableLanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 #include <numeric>
 
@@ -22,8 +21,6 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-/// LLVM's address space of global memory, for NVIDIA and AMD alike.
-static constexpr unsigned kGlobalSpace = 1;
 /// The most that a lane holds of a tile while the step before it computes.
 static constexpr int64_t kMaxStashBytes = 128;
 
@@ -42,32 +39,6 @@ struct PortableLanes::CopyPlan {
   int64_t pieceBytes, loadBytes;
 };
 
-/// A tile in global memory.
-struct PortableLanes::Source {
-  VectorType tile;
-  Value first;
-  /// The bytes from one row to the next, as an `i64`.
-  Int stride;
-  /// The tile's rows, and the bytes of each, that lie inside the matrix.
-  Int rows, rowBytes;
-
-  /// The row and the byte in it that belong at `offset` in shared memory.
-  std::pair<Int, Int> locate(Int offset) const {
-    Int row = offset / getRowBytes(tile), byte = offset % getRowBytes(tile);
-    return {row, isSwizzled(tile) ? byte ^ getSwizzle(tile, row) : byte};
-  }
-  Int getDistance(Int row, Int byte) const {
-    return row.to(stride.getType()) * stride + byte.to(stride.getType());
-  }
-  Int contains(Int row, Int byte) const {
-    return (row < rows) & (byte < rowBytes);
-  }
-  /// How many rows from `row` on have `byte` inside the matrix.
-  Int countRowsFrom(Int row, Int byte) const {
-    return (rows - row.min(rows)) * (byte < rowBytes).to(rows.getType());
-  }
-};
-
 static int64_t getRegisterPieceBytes(VectorType tile) {
   return std::gcd(kWidestAccess, getRowBytes(tile));
 }
@@ -81,7 +52,8 @@ static int64_t getRounds(VectorType tile, int64_t pieceBytes, int64_t threads) {
 static int64_t getAlignment(FillOp fill, int64_t columns) {
   VectorType tile = fill.getQueue().getType().getTile();
   int64_t run = getRegisterPieceBytes(tile) / getElementBytes(tile);
-  while (columns % run != 0 || !isMultipleOf(fill.getColumn(), run))
+  while (columns % run != 0 ||
+         (!fill.gathers() && !isMultipleOf(fill.getColumn(), run)))
     run /= 2;
   return run * getElementBytes(tile);
 }
@@ -90,14 +62,20 @@ PortableLanes::CopyPlan PortableLanes::planCopy(FillOp fill) const {
   VectorType tile = fill.getQueue().getType().getTile();
   MemRefType matrix = fill.getSource().getType();
   const AsyncCopy &async = workgroup.target.asyncCopy;
-  int64_t alignment =
-      getAlignment(fill, matrix.isDynamicDim(1) ? 1 : matrix.getDimSize(1));
-  // An offset into a buffer has 31 bits.
-  bool isInReach =
-      async.kind != AsyncCopy::Kind::BufferToLds ||
-      (!matrix.isDynamicDim(1) &&
-       matrix.getDimSize(1) < (llvm::maxIntN(32) - getRowBytes(tile)) /
-                                  tile.getDimSize(0) / getElementBytes(tile));
+  int64_t alignment = 0;
+  bool isInReach = copiesAsynchronously(workgroup.target, fill.gathers());
+  if (fill.gathers()) {
+    alignment = getAlignment(fill, fill.getAccess().getRun());
+  } else {
+    alignment =
+        getAlignment(fill, matrix.isDynamicDim(1) ? 1 : matrix.getDimSize(1));
+    // An offset into a buffer has 31 bits.
+    isInReach &=
+        async.kind != AsyncCopy::Kind::BufferToLds ||
+        (!matrix.isDynamicDim(1) &&
+         matrix.getDimSize(1) < (llvm::maxIntN(32) - getRowBytes(tile)) /
+                                    tile.getDimSize(0) / getElementBytes(tile));
+  }
   for (int64_t width : async.widths)
     if (isInReach && alignment % width == 0)
       return {CopyPlan::Route::Direct, width, width};
@@ -129,33 +107,6 @@ std::optional<int64_t> PortableLanes::countCopies(Value queue) const {
   return isAsync ? std::optional(least) : std::nullopt;
 }
 
-PortableLanes::Source PortableLanes::getSource(FillOp fill) {
-  VectorType tile = fill.getQueue().getType().getTile();
-  Value matrix = mapping.lookup(Value(fill.getSource()));
-  Type i64 = b.getI64Type();
-  // A position has 31 bits, so a size that has no more spares 64-bit
-  // arithmetic. One that is beyond them, after a loop's last step, is merely
-  // another place.
-  auto locate = [&](unsigned dim, Value position) {
-    bool isSmall = llvm::isUInt<31>(fill.getSource().getType().getDimSize(dim));
-    Type type = isSmall ? b.getI32Type() : i64;
-    Int first = b.wrap(mapping.lookup(position)).to(type);
-    return std::pair(first.to(i64), countInside(b.dim(matrix, dim).to(type),
-                                                first, tile.getDimSize(dim)));
-  };
-  auto [row, rows] = locate(0, fill.getRow());
-  auto [column, columns] = locate(1, fill.getColumn());
-
-  int64_t bytes = getElementBytes(tile);
-  Int stride = (b.dim(matrix, 1) * bytes).to(i64);
-  Int address =
-      b.wrap(memref::ExtractAlignedPointerAsIndexOp::create(b, matrix)).to(i64);
-  Value base = LLVM::IntToPtrOp::create(
-      b, b.getType<LLVM::LLVMPointerType>(kGlobalSpace), Value(address));
-  Value first = advance(b, advance(b, base, row * stride), column * bytes);
-  return {tile, first, stride, rows, columns * bytes};
-}
-
 Int PortableLanes::getPieceOffset(Int round, int64_t bytes) {
   Int thread = warp * workgroup.target.warpSize + workgroup.lane;
   return thread * bytes + round * (threads * bytes);
@@ -168,29 +119,34 @@ void PortableLanes::inRound(VectorType tile, Int round, int64_t bytes,
   b.when(getPieceOffset(round, bytes) < getTileBytes(tile), body);
 }
 
-Piece PortableLanes::getPiece(const Source &source, Int destination,
+Piece PortableLanes::getPiece(CopySource &source, Int destination,
                               int64_t round, int64_t bytes) {
-  // Where a round is 2^n whole rows, a lane's later pieces follow from its
-  // first by constants, and need no registers of their own.
-  int64_t roundBytes = threads * bytes;
-  bool isRegular = isSwizzled(source.tile) && llvm::isPowerOf2_64(roundBytes);
-  int64_t down = isRegular ? round * roundBytes / getRowBytes(source.tile) : 0;
+  // Where a round is 2^n whole rows or panels, a lane's later pieces follow
+  // from its first by constants, and need no registers of their own.
+  const SharedShape &shape = source.shape;
+  int64_t roundBytes = threads * bytes, panelBytes = getTileBytes(shape.panel);
+  int64_t width = getRowBytes(shape.panel);
+  bool isRegular = isSwizzled(shape.panel) && llvm::isPowerOf2_64(roundBytes) &&
+                   (shape.panel == shape.tile || panelBytes % roundBytes == 0 ||
+                    roundBytes % panelBytes == 0);
   auto [row, byte] =
-      source.locate(getPieceOffset(b.i32(isRegular ? 0 : round), bytes));
-  if (isRegular)
-    byte = byte ^ getSwizzle(source.tile, down);
-
+      shape.locate(getPieceOffset(b.i32(isRegular ? 0 : round), bytes));
+  int64_t down = 0, span = shape.tile.getDimSize(0);
+  if (isRegular) {
+    down = round * roundBytes % panelBytes / width;
+    span = std::min(span, roundBytes / width);
+    byte = (byte ^ shape.getSwizzle(down)) +
+           round * roundBytes / panelBytes * width;
+  }
   auto inSlot = [&](Int first) {
     return advance(b, advance(b, sharedAt(destination), first),
                    b.i32(round * roundBytes));
   };
-  return {.tile = source.first,
-          .commonOffset = source.stride * down,
-          .ownOffset = source.getDistance(row, byte),
-          .inBounds = b.i32(down) < source.countRowsFrom(row, byte),
-          .destination = inSlot(getPieceOffset(b.i32(0), bytes)),
-          .warpDestination = inSlot(warp * (workgroup.target.warpSize * bytes)),
-          .bytes = bytes};
+  Piece piece = source.find(row, span, down, byte);
+  piece.destination = inSlot(getPieceOffset(b.i32(0), bytes));
+  piece.warpDestination = inSlot(warp * (workgroup.target.warpSize * bytes));
+  piece.bytes = bytes;
+  return piece;
 }
 
 /// Words where there are enough bytes, as they need no packing in registers.
@@ -199,17 +155,19 @@ static VectorType getBitsType(Builder &b, int64_t bytes, int64_t loadBytes) {
   return VectorType::get(bytes / unit, b.getIntegerType(8 * unit));
 }
 
-Value PortableLanes::loadPiece(const Source &source, Int round,
+Value PortableLanes::loadPiece(CopySource &source, Int round,
                                const CopyPlan &plan) {
-  auto [row, byte] = source.locate(getPieceOffset(round, plan.pieceBytes));
-  Value first = advance(b, source.first, source.getDistance(row, byte));
+  auto [row, byte] =
+      source.shape.locate(getPieceOffset(round, plan.pieceBytes));
   VectorType part = getBitsType(b, plan.loadBytes, plan.loadBytes);
   SmallVector<Value> units;
   for (int64_t at = 0; at < plan.pieceBytes; at += plan.loadBytes) {
+    Piece piece =
+        source.find(row, source.shape.tile.getDimSize(0), 0, byte + at);
     Value loaded = b.choose(
-        source.contains(row, byte + at),
+        piece.inBounds,
         [&]() -> Value {
-          return LLVM::LoadOp::create(b, part, advance(b, first, b.i32(at)),
+          return LLVM::LoadOp::create(b, part, getAddress(b, piece),
                                       plan.loadBytes);
         },
         [&]() -> Value { return b.constant(part, 0); });
@@ -259,12 +217,13 @@ void PortableLanes::issueCopies() {
   Location resumed = b.getLoc();
   for (auto [fill, destination] : std::exchange(unissued, {})) {
     b.setLoc(fill.getLoc());
-    Source source = getSource(fill);
+    std::unique_ptr<CopySource> source = getSource(fill);
+    VectorType tile = source->shape.tile;
     int64_t bytes = planCopy(fill).pieceBytes;
-    for (int64_t i : llvm::seq(getRounds(source.tile, bytes, threads)))
-      inRound(source.tile, b.i32(i), bytes, [&] {
-        vendor->startCopy(getPiece(source, b.wrap(destination), i, bytes));
-      });
+    for (int64_t i : llvm::seq(getRounds(tile, bytes, threads))) {
+      Piece piece = getPiece(*source, b.wrap(destination), i, bytes);
+      inRound(tile, b.i32(i), bytes, [&] { vendor->startCopy(piece); });
+    }
     vendor->endTile();
   }
   b.setLoc(resumed);
@@ -277,14 +236,14 @@ void PortableLanes::prepareFor(Operation *op) {
     issueCopies();
 }
 
-void PortableLanes::copyAtOnce(const Source &source, Int destination,
+void PortableLanes::copyAtOnce(CopySource &source, Int destination,
                                const CopyPlan &plan) {
   int64_t bytes = plan.pieceBytes;
-  int64_t rounds = getRounds(source.tile, bytes, threads);
+  int64_t rounds = getRounds(source.shape.tile, bytes, threads);
   b.loop(b.i32(0), b.i32(rounds), b.i32(1), [&](Int round) {
-    inRound(source.tile, round, bytes, [&] {
-      store(loadPiece(source, round, plan),
-            sharedAt(destination + getPieceOffset(round, bytes)));
+    Value piece = loadPiece(source, round, plan);
+    inRound(source.shape.tile, round, bytes, [&] {
+      store(piece, sharedAt(destination + getPieceOffset(round, bytes)));
     });
   });
 }
@@ -298,22 +257,24 @@ void PortableLanes::copy(FillOp fill, Int destination) {
     return;
   }
 
-  Source source = getSource(fill);
+  std::unique_ptr<CopySource> source = getSource(fill);
   int64_t bytes = plan.pieceBytes;
-  int64_t rounds = getRounds(source.tile, bytes, threads);
+  int64_t rounds = getRounds(source->shape.tile, bytes, threads);
   if (plan.route == CopyPlan::Route::Stashed) {
     emptyStash(fill.getQueue());
     Stash &stash = *getStash(fill.getQueue());
     for (int64_t i = 0; i < rounds; ++i)
-      store(loadPiece(source, b.i32(i), plan), stash.pieces[i]);
+      store(loadPiece(*source, b.i32(i), plan), stash.pieces[i]);
     return store(destination + 1, stash.destination);
   }
-  if (!fill.getSource().getType().isDynamicDim(1))
-    return copyAtOnce(source, destination, plan);
+  if (fill.gathers() || !fill.getSource().getType().isDynamicDim(1))
+    return copyAtOnce(*source, destination, plan);
 
   // Rows whose length is not known are usually aligned all the same.
   CopyPlan wide = {plan.route, bytes, getAlignment(fill, kWidestAccess)};
-  Int isAligned = (source.stride % wide.loadBytes).equals(0);
-  b.when(isAligned, [&] { copyAtOnce(source, destination, wide); });
-  b.when(isAligned.equals(0), [&] { copyAtOnce(source, destination, plan); });
+  Int stride = b.dim(mapping.lookup(Value(fill.getSource())), 1) *
+               getElementBytes(source->shape.tile);
+  Int isAligned = (stride % wide.loadBytes).equals(0);
+  b.when(isAligned, [&] { copyAtOnce(*source, destination, wide); });
+  b.when(isAligned.equals(0), [&] { copyAtOnce(*source, destination, plan); });
 }

@@ -69,6 +69,23 @@ static Value widenPair(KernelBuilder &b, const Target &target, Int pair,
       arith::MulFOp::create(b, small, b.real(halves, isFnuz ? 128 : 256)));
 }
 
+Value tile::unpackBytes(KernelBuilder &b, Value word, Type type) {
+  Value bytes =
+      LLVM::BitcastOp::create(b, VectorType::get(4, b.getI8Type()), word);
+  if (type.isInteger())
+    return arith::SIToFPOp::create(b, VectorType::get(4, b.getF32Type()),
+                                   bytes);
+  return b.convertFloat(
+      arith::BitcastOp::create(b, VectorType::get(4, type), bytes),
+      b.getF32Type());
+}
+
+SmallVector<Value> tile::packHalves(KernelBuilder &b, Value floats, Type type) {
+  Value words = vector::BitCastOp::create(b, VectorType::get(2, b.getI32Type()),
+                                          b.convertFloat(floats, type));
+  return vector::ToElementsOp::create(b, words).getResults();
+}
+
 /// Widens the four 8-bit elements of `word` into two words.
 static SmallVector<Value> widenWord(KernelBuilder &b, const Target &target,
                                     Int word, Type from, Type to) {
@@ -77,17 +94,7 @@ static SmallVector<Value> widenWord(KernelBuilder &b, const Target &target,
     return {widenPair(b, target, word, from),
             widenPair(b, target, word / 0x10000, from)};
 
-  Value bytes =
-      LLVM::BitcastOp::create(b, VectorType::get(4, b.getI8Type()), word);
-  Value wide;
-  if (from.isInteger())
-    wide =
-        arith::SIToFPOp::create(b, VectorType::get(4, b.getF32Type()), bytes);
-  else
-    wide = arith::BitcastOp::create(b, VectorType::get(4, from), bytes);
-  Value words = vector::BitCastOp::create(b, VectorType::get(2, b.getI32Type()),
-                                          b.convertFloat(wide, to));
-  return vector::ToElementsOp::create(b, words).getResults();
+  return packHalves(b, unpackBytes(b, word, from), to);
 }
 
 int64_t tile::getConversionFactor(Type type, Elements kind) {

@@ -17,6 +17,12 @@ namespace mlir::sluice::tile {
 MatrixOperand convertOperand(KernelBuilder &b, const Target &target,
                              const MatrixOperand &operand, Elements kind);
 
+/// The four 8-bit elements of `word`, as a vector of `f32`.
+Value unpackBytes(KernelBuilder &b, Value word, Type type);
+
+/// Rounds a vector of four floats to a 16-bit type, in two words.
+SmallVector<Value> packHalves(KernelBuilder &b, Value floats, Type type);
+
 /// What makes up for the conversion of `type` to `kind`.
 int64_t getConversionFactor(Type type, Elements kind);
 

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Distribute/Distributor.h"
+#include "Distribute/Placement.h"
 #include "Distribute/Portable/PortableLanes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -15,21 +16,22 @@ using namespace mlir::sluice::tile;
 
 PortableLanes::PortableLanes(KernelBuilder &b, const Workgroup &workgroup,
                              Int warp, const IRMapping &mapping,
-                             const QueuePlan &queues)
+                             const QueuePlan &queues, bool usesWgmma)
     : Lanes(b, workgroup, warp, mapping), queues(queues),
       vendor(workgroup.target.kind == Target::Kind::Amd
                  ? createAmd(b, workgroup.target)
                  : createNvidia(b, workgroup.target)),
       threads(cast<gpu::GPUFuncOp>(workgroup.entry->getParentOp())
-                  .getKnownBlockSizeAttr()[0]) {}
+                  .getKnownBlockSizeAttr()[0]),
+      usesWgmma(usesWgmma) {}
 
 namespace {
 class PortableDistributor final : public Distributor {
 public:
   PortableDistributor(KernelOp kernel, const Target &target)
       : Distributor(kernel, target) {
-    queues.placeQueues(kernel, /*swizzled=*/true);
-    queues.placeQueues(kernel, /*swizzled=*/false);
+    queues.placeQueues(kernel, /*aligned=*/true);
+    queues.placeQueues(kernel, /*aligned=*/false);
   }
 
 private:
@@ -37,8 +39,10 @@ private:
 
   void buildBody(const Workgroup &workgroup, Int warp,
                  const IRMapping &arguments) override {
+    bool usesWgmma = false;
+    kernel.walk([&](MmaOp mma) { usesWgmma |= isWgmma(mma, target); });
     // The remainder tells LLVM which bits of the number can be set.
-    PortableLanes(b, workgroup, warp % warps, arguments, queues)
+    PortableLanes(b, workgroup, warp % warps, arguments, queues, usesWgmma)
         .distribute(*kernel.getBody());
   }
 

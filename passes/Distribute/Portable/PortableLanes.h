@@ -9,28 +9,32 @@
 #define SLUICE_PASSES_DISTRIBUTE_PORTABLE_PORTABLELANES_H
 
 #include "Distribute/Lanes.h"
+#include "Distribute/Portable/SharedShape.h"
 #include "Distribute/Portable/Vendor.h"
 #include "Distribute/QueuePlan.h"
-#include "Tile/ChipModel.h"
 
 namespace mlir::sluice::tile {
 
-/// What a row's 16-byte pieces are moved by in shared memory, as bytes to xor
-/// with their column. The eight rows that are read at once then fall in
-/// different banks, whether they differ in the bits 0 to 2 of their number or,
-/// where instructions interleave, in 0, 1 and 3, or 0, 3 and 4.
-template <typename Number>
-Number getSwizzle(VectorType tile, Number row) {
-  Number pattern = (row & 7) ^ (row / 2 & 4) ^ (row / 8 & 2);
-  return pattern / (128 / getRowBytes(tile)) * kWidestAccess;
-}
+/// A tile in global memory.
+class CopySource {
+public:
+  explicit CopySource(SharedShape shape) : shape(shape) {}
+  virtual ~CopySource() = default;
+
+  /// Fills in where `byte` of the row `row + down` is. `row` is below `span`.
+  /// All of a warp's lanes must run this together.
+  virtual Piece find(Int row, int64_t span, int64_t down, Int byte) = 0;
+
+  const SharedShape shape;
+};
 
 /// All lanes copy and all multiply. A wait ends in a barrier for the whole
 /// workgroup.
 class PortableLanes final : public Lanes {
 public:
   PortableLanes(KernelBuilder &b, const Workgroup &workgroup, Int warp,
-                const IRMapping &mapping, const QueuePlan &queues);
+                const IRMapping &mapping, const QueuePlan &queues,
+                bool usesWgmma);
 
 private:
   // Rings: Slots.cpp.
@@ -51,7 +55,6 @@ private:
 
   // From global to shared memory: Copies.cpp.
   struct CopyPlan;
-  struct Source;
   /// Registers that hold a tile from its fill until the next wait or fill.
   struct Stash {
     SmallVector<Value> pieces;
@@ -67,11 +70,10 @@ private:
   /// Issues the asynchronous copies of the latest fills. They are held back
   /// until a product's first operands are on their way, and fill that gap.
   void issueCopies();
-  void copyAtOnce(const Source &source, Int destination, const CopyPlan &plan);
-  Source getSource(FillOp fill);
-  Piece getPiece(const Source &source, Int destination, int64_t round,
+  void copyAtOnce(CopySource &source, Int destination, const CopyPlan &plan);
+  Piece getPiece(CopySource &source, Int destination, int64_t round,
                  int64_t bytes);
-  Value loadPiece(const Source &source, Int round, const CopyPlan &plan);
+  Value loadPiece(CopySource &source, Int round, const CopyPlan &plan);
   /// Runs `body` for the lanes that have a piece in this round.
   void inRound(VectorType tile, Int round, int64_t bytes,
                function_ref<void()> body);
@@ -81,14 +83,20 @@ private:
   Stash *getStash(Value queue);
   void emptyStash(Value queue);
 
+  // Blocks and gathered rows: Sources.cpp.
+  class RowSource;
+  std::unique_ptr<CopySource> getSource(FillOp fill);
+
   // Products: Products.cpp.
-  class OperandReader;
   void distributeMma(MmaOp mma) override;
+  void multiplyInWarps(MmaOp mma);
 
   const QueuePlan &queues;
   std::unique_ptr<Vendor> vendor;
   /// The lanes of the workgroup.
   int64_t threads;
+  /// Whether any of the kernel's products is a `wgmma`.
+  bool usesWgmma;
   /// The next slot to append to, by queue, and to wait for, by ring.
   DenseMap<Value, Value> tails;
   DenseMap<Operation *, Value> heads;

@@ -63,9 +63,7 @@ static bool mayFollowRelease(Operation *op, RingOp ring) {
 }
 
 Int PortableLanes::getOffsetInTile(VectorType tile, Int row, Int columnBytes) {
-  if (isSwizzled(tile))
-    columnBytes = columnBytes ^ getSwizzle(tile, row);
-  return row * getRowBytes(tile) + columnBytes;
+  return SharedShape(tile, usesWgmma).getOffset(row, columnBytes);
 }
 
 Value PortableLanes::loadShared(Type type, Value address) {
@@ -170,6 +168,8 @@ void PortableLanes::distributeWait(WaitOp wait) {
   for (Value queue : ring.getQueues())
     emptyStash(queue);
   waitForCopies(ring);
+  if (usesWgmma)
+    fenceForAsyncReads();
   vendor->synchronize();
   Int slot = takeSlot(heads[ring], ring);
   for (auto [tile, queue] : llvm::zip_equal(wait.getTiles(), wait.getSources()))

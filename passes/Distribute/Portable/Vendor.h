@@ -8,7 +8,7 @@
 #ifndef SLUICE_PASSES_DISTRIBUTE_PORTABLE_VENDOR_H
 #define SLUICE_PASSES_DISTRIBUTE_PORTABLE_VENDOR_H
 
-#include "Support/KernelBuilder.h"
+#include "Distribute/Lanes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "sluice/Target/Target.h"
 
@@ -18,7 +18,7 @@ inline constexpr int64_t kWordBytes = 4;
 
 /// One lane's share of a copy.
 struct Piece {
-  /// The tile's first element in global memory, the same for all lanes.
+  /// A place in global memory, the same for all lanes.
   Value tile;
   /// The piece's distance from there in bytes, as two `i64`s: a part that all
   /// lanes share, and this lane's own.
@@ -26,8 +26,8 @@ struct Piece {
   Value inBounds;
   /// Where in shared memory this lane's piece goes, and its warp's first
   /// lane's. The pieces of a warp lie end to end.
-  Value destination, warpDestination;
-  int64_t bytes;
+  Value destination = {}, warpDestination = {};
+  int64_t bytes = 0;
 };
 
 /// What a lane holds of one operand of a matrix instruction.
@@ -73,12 +73,6 @@ protected:
 
 std::unique_ptr<Vendor> createNvidia(KernelBuilder &b, const Target &target);
 std::unique_ptr<Vendor> createAmd(KernelBuilder &b, const Target &target);
-
-/// `pointer`, moved by `bytes`.
-inline Value advance(KernelBuilder &b, Value pointer, Value bytes) {
-  return LLVM::GEPOp::create(b, pointer.getType(), b.getI8Type(), pointer,
-                             ValueRange{bytes});
-}
 
 inline Value getAddress(KernelBuilder &b, const Piece &piece) {
   return advance(b, advance(b, piece.tile, piece.ownOffset),

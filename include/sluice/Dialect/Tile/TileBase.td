@@ -18,13 +18,14 @@ def Tile_Dialect : Dialect {
   let description = [{
     A kernel describes what one workgroup does to whole tiles. A tile in
     registers is a two-dimensional `vector`, so `arith`, `math` and `scf` work
-    on it. This dialect adds staged copies and their waits, the matrix product
-    and layouts.
+    on it. This dialect adds staged copies and their waits, the matrix product,
+    scatters, work across lanes and layouts.
 
     Authors write `copy` and `wait`. Rings and roles are what the scheduling
     passes turn those into.
   }];
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect",
+                           "::mlir::vector::VectorDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }

@@ -10,6 +10,7 @@
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
@@ -32,6 +33,25 @@ inline int64_t getElementBytes(ShapedType type) {
 
 /// Whether `type` is a memref that a kernel can take.
 bool isContiguousBuffer(Type type);
+
+/// The rows of a memref that a copy gathers, or that a scatter writes.
+struct RowAccess {
+  RowAccess(Value memory, ArrayRef<Value> indices)
+      : memory(memory), indices(indices) {}
+  RowAccess(Value memory, ValueRange operands, ArrayRef<int64_t> wholeDims);
+
+  MemRefType getType() const { return cast<MemRefType>(memory.getType()); }
+  SmallVector<Value> getOperands() const;
+  SmallVector<int64_t> getWholeDims() const;
+  /// The elements in a row.
+  int64_t getWidth() const;
+  /// How many of them at a time lie end to end in memory.
+  int64_t getRun() const;
+
+  Value memory;
+  /// For each dimension a scalar, a list, or null if rows run through it.
+  SmallVector<Value> indices;
+};
 
 /// The number of values that `digits` can count.
 int64_t getNumValues(ArrayRef<Digit> digits);

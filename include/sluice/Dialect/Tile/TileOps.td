@@ -9,6 +9,7 @@
 #define SLUICE_DIALECT_TILE_TILEOPS_TD
 
 include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
+include "mlir/Dialect/Vector/IR/VectorAttributes.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
@@ -23,7 +24,26 @@ defvar Tile_ChangesShared =
 
 defvar Tile_Matrix = MemRefRankOf<[AnyType], [2]>;
 defvar Tile_Registers = FixedVectorOfRank<[2]>;
+defvar Tile_List = FixedVectorOfRankAndType<[1], [I32, I64, Index]>;
+defvar Tile_Indices = Variadic<AnyTypeOf<[Index, Tile_List]>>;
+defvar Tile_WholeDims = DefaultValuedAttr<DenseI64ArrayAttr, "{}">;
 defvar Tile_WarpCount = ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<32>]>;
+
+// What `copy` and `fill` have in common.
+class Tile_CopyLikeOp<string mnemonic> : Tile_Op<mnemonic, [Tile_ChangesShared]> {
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    RowAccess getAccess() { return {getSource(), getIndices(), getWholeDims()}; }
+    /// Whether it gathers rows, rather than copying a block.
+    bool gathers() {
+      return !getWholeDims().empty() ||
+             !llvm::all_of(getIndices().getTypes(), llvm::IsaPred<IndexType>);
+    }
+    /// A block's first row and column.
+    Value getRow() { return getIndices()[0]; }
+    Value getColumn() { return getIndices()[1]; }
+  }];
+}
 
 class Tile_Holds<string handle, string type, string value>
     : TypesMatchWith<value # " is a tile of " # handle, handle, value,
@@ -49,8 +69,11 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     A tile in registers takes the first of `layouts` that can be cropped to its
     shape, so a 128x64 layout also serves 128x32, 128x1 and 1x64.
 
+    A one-dimensional vector is a list, and needs no layout: each warp holds all
+    of it.
+
     With `portable` after its name, the kernel takes the portable schedule even
-    on Hopper.
+    on Hopper. So does one that gathers, but its products may still be `wgmma`.
 
     ```mlir
     sluice_tile.kernel @double ins(%x: memref<?x64xf32>)
@@ -140,27 +163,87 @@ def Tile_RoleOp : Tile_Op<"role", [
 // Copies and products
 //===----------------------------------------------------------------------===//
 
-def Tile_CopyOp : Tile_Op<"copy", [Tile_ChangesShared]> {
+def Tile_CopyOp : Tile_CopyLikeOp<"copy"> {
   let summary = "Starts copying a tile to shared memory";
   let description = [{
-    The tile is `tile[i, j] = source[row + i, column + j]`, and zero outside the
-    source, which is one of the kernel's inputs. The result's only use is a
-    `wait` in the same block. In Hopper's schedule, a launch fails if the source
-    is empty.
+    The source is one of the kernel's inputs. The result's only use is a `wait`
+    in the same block.
+
+    Two scalar indices copy a **block** of a matrix:
+    `tile[i, j] = source[row + i, column + j]`, and zero outside the source. In
+    Hopper's schedule, a launch fails if the source is empty.
 
     ```mlir
     %p = sluice_tile.copy %a[%m, %k]
         : memref<?x512xbf16> -> !sluice_tile.pending<128x64xbf16>
     ```
+
+    Other indices **gather** rows. Each dimension of the source has a list, with
+    one index for each of the tile's rows, a scalar for all of them, or `:`. The
+    tile's columns run through the `:` dimensions, which are static, in
+    row-major order. Columns beyond them are zero, and so is a row with a
+    negative or out-of-range index.
+
+    ```mlir
+    %p = sluice_tile.copy
+        %cache[%pages : vector<32xi32>, %slots : vector<32xi32>, %head, :]
+        : memref<?x16x8x128xbf16> -> !sluice_tile.pending<32x128xbf16>
+    ```
   }];
-  let arguments = (ins Arg<Tile_Matrix, "", [MemRead]>:$source, Index:$row,
-                       Index:$column);
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source,
+                       Tile_Indices:$indices, Tile_WholeDims:$whole_dims);
   let results = (outs Tile_PendingType:$pending);
+  let builders = [
+    OpBuilder<(ins "PendingType":$type, "Value":$matrix, "Value":$row,
+                   "Value":$column), [{
+      build($_builder, $_state, type, matrix, ValueRange{row, column});
+    }]>,
+    OpBuilder<(ins "PendingType":$type, "const RowAccess &":$rows), [{
+      build($_builder, $_state, type, rows.memory, rows.getOperands(),
+            rows.getWholeDims());
+    }]>
+  ];
   let assemblyFormat = [{
-    $source `[` $row `,` $column `]` attr-dict
+    $source `` custom<Indices>($indices, type($indices), $whole_dims) attr-dict
     `:` type($source) `->` qualified(type($pending))
   }];
+}
+
+def Tile_ScatterOp : Tile_Op<"scatter", [AttrSizedOperandSegments]> {
+  let summary = "Writes a tile's rows to where lists say";
+  let description = [{
+    The indices are those of a gathering `copy`. The tile's columns run through
+    the `:` dimensions from `first_column` on, or from zero. What lies beyond
+    them is not written, and neither is a row with a negative or out-of-range
+    index.
+
+    ```mlir
+    sluice_tile.scatter %rows into %out[%tokens : vector<16xi32>, %head, :]
+        from %c64 : vector<16x64xbf16>, memref<?x32x128xbf16>
+    ```
+  }];
+  let arguments = (ins Tile_Registers:$value,
+                       Arg<AnyMemRef, "", [MemWrite]>:$destination,
+                       Tile_Indices:$indices, Optional<Index>:$first_column,
+                       Tile_WholeDims:$whole_dims);
+  let builders = [
+    OpBuilder<(ins "Value":$value, "const RowAccess &":$rows,
+                   CArg<"Value", "{}">:$firstColumn), [{
+      build($_builder, $_state, value, rows.memory, rows.getOperands(),
+            firstColumn, rows.getWholeDims());
+    }]>
+  ];
+  let assemblyFormat = [{
+    $value `into` $destination ``
+    custom<Indices>($indices, type($indices), $whole_dims)
+    (`from` $first_column^)? attr-dict `:` type($value) `,` type($destination)
+  }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    RowAccess getAccess() {
+      return {getDestination(), getIndices(), getWholeDims()};
+    }
+  }];
 }
 
 def Tile_WaitOp : Tile_Op<"wait", [InferTypeOpAdaptor, Tile_ChangesShared]> {
@@ -200,7 +283,8 @@ def Tile_ReadOp : Tile_Op<"read", [
   let assemblyFormat = "$shared attr-dict `:` qualified(type($shared))";
 }
 
-def Tile_MmaOp : Tile_Op<"mma", [InferTypeOpAdaptor, Tile_ReadsShared,
+def Tile_MmaOp : Tile_Op<"mma", [
+    AttrSizedOperandSegments, InferTypeOpAdaptor, Tile_ReadsShared,
     OptionalTypesMatchWith<"the accumulator has the result's type", "result",
                            "accumulator", "$_self">]> {
   let summary = "Multiplies two tiles on the matrix units";
@@ -214,15 +298,96 @@ def Tile_MmaOp : Tile_Op<"mma", [InferTypeOpAdaptor, Tile_ReadsShared,
         : !sluice_tile.shared<128x64xbf16>, !sluice_tile.shared<256x64xbf16>
         -> vector<128x256xf32>
     ```
+
+    The portable schedule has more forms. `lhs` may be in registers, and `rhs`
+    takes these clauses:
+
+    | clause | meaning |
+    |---|---|
+    | `depth_major x` | Element `[n, k]` stands at `[k / x, n * x + k % x]`. With an `x` of 1, the tile is transposed. |
+    | `scale(%s : type) block b` | Its 8-bit element `[n, k]` is multiplied by `s[n, k / b]`, or by `s[k, n / b]` if it is depth-major. The product is rounded to `f16` beside an `lhs` of that type, and else to `bf16`. |
+    | `depths(%first, %end)` | It counts as zero unless `first <= k < end`, even if it holds NaN. Both are signed. |
+
+    ```mlir
+    %o = sluice_tile.mma %p, %v, %sum depth_major 1
+        : vector<16x32xbf16>, !sluice_tile.shared<32x128xbf16>
+        -> vector<16x128xf32>
+    ```
   }];
-  let arguments = (ins Tile_SharedType:$lhs, Tile_SharedType:$rhs,
-                       Optional<Tile_Registers>:$accumulator);
+  let arguments = (ins
+    AnyTypeOf<[Tile_SharedType, Tile_Registers]>:$lhs, Tile_SharedType:$rhs,
+    Optional<Tile_Registers>:$accumulator, Optional<Tile_SharedType>:$scale,
+    Variadic<I32>:$depths,
+    OptionalAttr<ConfinedAttr<I64Attr, [IntPositive, IntPowerOf2]>>:$depth_major,
+    OptionalAttr<ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<65536>]>>:$block);
   let results = (outs Tile_Registers:$result);
+  let builders = [
+    OpBuilder<(ins "Value":$lhs, "Value":$rhs, "Value":$accumulator), [{
+      build($_builder, $_state, lhs, rhs, accumulator, Value(), ValueRange(),
+            IntegerAttr(), IntegerAttr());
+    }]>
+  ];
   let assemblyFormat = [{
-    $lhs `,` $rhs (`,` $accumulator^)? attr-dict
-    `:` qualified(type($lhs)) `,` qualified(type($rhs)) `->` type($result)
+    $lhs `,` $rhs (`,` $accumulator^)? (`depth_major` $depth_major^)?
+    (`scale` `(` $scale^ `:` qualified(type($scale)) `)` `block` $block)?
+    (`depths` `(` $depths^ `)`)? attr-dict
+    `:` type($lhs) `,` qualified(type($rhs)) `->` type($result)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    VectorType getLhsTile();
+    VectorType getRhsTile() { return getRhs().getType().getTile(); }
+    int64_t getDepth() { return getLhsTile().getDimSize(1); }
+    /// The type of the right operand's elements, once they are scaled.
+    Type getRhsElements();
+    /// Whether it multiplies two tiles in shared memory as they stand.
+    bool isPlain() {
+      return isa<SharedType>(getLhs().getType()) && !getScale() &&
+             getDepths().empty() && !getDepthMajor();
+    }
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Work across lanes
+//===----------------------------------------------------------------------===//
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
+  let summary = "Combines the elements of each row or column of a tile";
+  let description = [{
+    The result has one column, or one row. Each row or column that is combined
+    must lie within one warp. The order is unspecified.
+
+    ```mlir
+    %max = sluice_tile.reduce <maxnumf> %scores
+        : vector<128x64xf32> -> vector<128x1xf32>
+    ```
+  }];
+  let arguments = (ins Vector_CombiningKindAttr:$kind, Tile_Registers:$source);
+  let results = (outs Tile_Registers:$result);
+  let assemblyFormat =
+      "$kind $source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The dimension that is combined.
+    unsigned getDim() { return getType().getDimSize(1) == 1 &&
+        getType().getDimSize(0) == getSource().getType().getDimSize(0); }
+  }];
+}
+
+def Tile_PrefixSumOp : Tile_Op<"prefix_sum", [Pure, SameOperandsAndResultType]> {
+  let summary = "Sums a list up to each of its elements";
+  let description = [{
+    `result[i] = source[0] + ... + source[i]`. The list's length is a multiple
+    of the lanes in a warp.
+
+    ```mlir
+    %ends = sluice_tile.prefix_sum %sizes : vector<64xi32>
+    ```
+  }];
+  let arguments = (ins Tile_List:$source);
+  let results = (outs Tile_List:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
 }
 
 //===----------------------------------------------------------------------===//
@@ -254,7 +419,7 @@ def Tile_RingOp : Tile_Op<"ring", [HasParent<"KernelOp">]> {
   let hasVerifier = 1;
 }
 
-def Tile_FillOp : Tile_Op<"fill", [Tile_ChangesShared]> {
+def Tile_FillOp : Tile_CopyLikeOp<"fill"> {
   let summary = "Starts copying a tile into a queue";
   let description = [{
     Appends the tile that `copy` would give.
@@ -265,13 +430,13 @@ def Tile_FillOp : Tile_Op<"fill", [Tile_ChangesShared]> {
     ```
   }];
   let arguments = (ins Tile_QueueType:$queue,
-                       Arg<Tile_Matrix, "", [MemRead]>:$source, Index:$row,
-                       Index:$column);
+                       Arg<AnyMemRef, "", [MemRead]>:$source,
+                       Tile_Indices:$indices, Tile_WholeDims:$whole_dims);
   let assemblyFormat = [{
-    $queue `from` $source `[` $row `,` $column `]` attr-dict
+    $queue `from` $source ``
+    custom<Indices>($indices, type($indices), $whole_dims) attr-dict
     `:` qualified(type($queue)) `,` type($source)
   }];
-  let hasVerifier = 1;
 }
 
 def Tile_PutOp : Tile_Op<"put", [

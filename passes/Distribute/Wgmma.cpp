@@ -1,0 +1,162 @@
+//===- Wgmma.cpp - Hopper's matrix instruction ----------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Distribute/Lanes.h"
+#include "Tile/ChipModel.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// The words that a lane holds of one instruction's left operand.
+static constexpr size_t kLhsWords = 4;
+
+static NVVM::WGMMATypes getOperandType(VectorType tile) {
+  Type element = tile.getElementType();
+  if (isa<Float8E4M3FNType>(element))
+    return NVVM::WGMMATypes::e4m3;
+  if (isa<Float8E5M2Type>(element))
+    return NVVM::WGMMATypes::e5m2;
+  return element.isBF16() ? NVVM::WGMMATypes::bf16 : NVVM::WGMMATypes::f16;
+}
+
+void Lanes::fenceForAsyncReads() {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+}
+
+/// The PTX ISA's matrix descriptor for a tile from `row` and `columnBytes` on.
+/// It counts in units of 16 bytes: bits 0 to 13 hold the address, bits 16 to 29
+/// the distance between a transposed tile's panels, bits 32 to 45 that between
+/// groups of eight rows, and bits 62 and 63 the swizzle.
+Value Lanes::getDescriptor(Value shared, Int row, int64_t columnBytes,
+                           bool transposed) {
+  VectorType panel = getPanel(cast<SharedType>(shared.getType()).getTile());
+  int64_t rowBytes = getRowBytes(panel);
+  uint64_t swizzle = 1 + llvm::Log2_64(128 / rowBytes);
+  uint64_t groupDistance = 8 * rowBytes / 16;
+  uint64_t panelDistance = transposed ? getTileBytes(panel) / 16 : 0;
+  int64_t across =
+      columnBytes / rowBytes * getTileBytes(panel) + columnBytes % rowBytes;
+  // The terms are in the order that leaves the least to do inside a loop.
+  Int base = b.wrap(
+      LLVM::PtrToIntOp::create(b, b.getI32Type(), workgroup.sharedMemory));
+  Int address = ((base / 16) & 0x3fff) + row * (rowBytes / 16) +
+                b.wrap(mapping.lookup(shared)) / 16 + across / 16;
+  return address.to(b.getI64Type()) |
+         (swizzle << 62 | groupDistance << 32 | panelDistance << 16);
+}
+
+static Value createAssembly(KernelBuilder &b, Type type, ValueRange operands,
+                            StringRef text, StringRef constraints) {
+  return LLVM::InlineAsmOp::create(
+             b, type, operands, text, constraints,
+             /*has_side_effects=*/true, /*is_align_stack=*/false,
+             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+             /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
+/// The waits for wgmma have no operands, so nothing but an empty asm with side
+/// effects keeps LLVM from moving arithmetic across them.
+SmallVector<Value> Lanes::pin(ValueRange registers) {
+  return llvm::map_to_vector(registers, [&](Value value) {
+    return createAssembly(b, value.getType(), value, "",
+                          value.getType().isF32() ? "=f,0" : "=r,0");
+  });
+}
+
+static SmallVector<Value> getMembers(KernelBuilder &b, Value sums) {
+  auto type = cast<LLVM::LLVMStructType>(sums.getType());
+  return llvm::map_to_vector(llvm::seq(std::ssize(type.getBody())),
+                             [&](int64_t i) -> Value {
+                               return LLVM::ExtractValueOp::create(b, sums, i);
+                             });
+}
+
+/// `nvvm.wgmma.mma_async` cannot take its left operand from registers.
+static Value multiplyRegisters(KernelBuilder &b, MmaOp mma, Value sums,
+                               ValueRange lhs, Value rhs, bool adds) {
+  SmallVector<Value> operands = getMembers(b, sums);
+  size_t size = operands.size();
+  auto spell = [](size_t first, size_t count, StringRef prefix,
+                  StringRef separator) {
+    auto spellOne = [&](size_t i) { return (prefix + Twine(i)).str(); };
+    return llvm::join(
+        llvm::map_to_vector(llvm::seq(first, first + count), spellOne),
+        separator);
+  };
+  std::string text = llvm::formatv(
+      "{{ .reg .pred p; setp.ne.b32 p, ${0}, 0; "
+      "wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} "
+      "{{{3}}, {{{4}}, ${5}, p, 1, 1, {6}; }",
+      2 * size + kLhsWords + 1, mma.getType().getDimSize(1),
+      mma.getLhsTile().getElementType(), spell(0, size, "$", ", "),
+      spell(2 * size, kLhsWords, "$", ", "), 2 * size + kLhsWords,
+      mma.getDepthMajor() ? 1 : 0);
+  std::string constraints =
+      llvm::join(SmallVector<StringRef>(size, "=f,"), "") +
+      spell(0, size, "", ",") + ",r,r,r,r,l,r";
+  llvm::append_range(operands, lhs);
+  operands.append({rhs, b.i32(adds ? 1 : 0)});
+  return createAssembly(b, sums.getType(), operands, text, constraints);
+}
+
+void Lanes::multiplyInWarpgroups(MmaOp mma, ValueRange initial) {
+  const WarpgroupInstruction &matrix = *workgroup.target.warpgroup;
+  int64_t size =
+      cast<VectorType>(getLaneType(mma, mma.getType())).getDimSize(0);
+  auto type = LLVM::LLVMStructType::getLiteral(
+      b.getContext(), SmallVector<Type>(size, b.getF32Type()));
+  Value sums = LLVM::UndefOp::create(b, type);
+  for (auto [i, element] : llvm::enumerate(initial))
+    sums =
+        LLVM::InsertValueOp::create(b, sums, element, static_cast<int64_t>(i));
+
+  // A product's layout is also that of the instruction's left operand.
+  SmallVector<Value> words;
+  if (isa<VectorType>(mma.getLhs().getType()))
+    words = pin(packWords(b, getRegisters(mma, mma.getLhs())));
+
+  VectorType lhs = mma.getLhsTile();
+  int64_t depth = matrix.depthBytes / getElementBytes(lhs);
+  auto shape = b.getAttr<NVVM::MMAShapeAttr>(
+      matrix.rows, mma.getType().getDimSize(1), depth);
+  bool transposed = mma.getDepthMajor().has_value();
+  Int firstRow = warp / matrix.warps * matrix.rows;
+  NVVM::WgmmaFenceAlignedOp::create(b);
+  for (int64_t step = 0; step < mma.getDepth() / depth; ++step) {
+    bool adds = step != 0 || mma.getAccumulator();
+    int64_t at = step * matrix.depthBytes;
+    Value left = words.empty()
+                     ? getDescriptor(mma.getLhs(), firstRow, at, false)
+                     : Value();
+    Value right =
+        getDescriptor(mma.getRhs(), b.i32(transposed ? step * depth : 0),
+                      transposed ? 0 : at, transposed);
+    if (!left) {
+      sums = multiplyRegisters(
+          b, mma, sums, ArrayRef(words).slice(step * kLhsWords, kLhsWords),
+          right, adds);
+      continue;
+    }
+    sums = NVVM::WgmmaMmaAsyncOp::create(
+        b, type, sums, left, right, shape, getOperandType(lhs),
+        getOperandType(mma.getRhsTile()), NVVM::WGMMATypes::f32,
+        adds ? NVVM::WGMMAScaleOut::one : NVVM::WGMMAScaleOut::zero,
+        NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, NVVM::MMALayout::row,
+        transposed ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+        /*satfinite=*/nullptr);
+  }
+  NVVM::WgmmaGroupSyncAlignedOp::create(b);
+  NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
+  setRegisters(mma, pin(getMembers(b, sums)));
+}
