@@ -70,16 +70,17 @@ static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
   pm.addPass(createBufferizePass());
   addCleanup(pm);
   pm.addPass(createCanonicalizerPass());
+  // Kernels may need room in the workspace.
+  if (target.isGpu() && isEnabled(options, "outline-tiles"))
+    pm.addPass(createOutlineTilesPass(
+        {target.getName(), /*portable=*/!isEnabled(options, "tma")}));
   pm.addPass(createPlanBuffersPass());
 }
 
-/// From matmuls and users' tile kernels to tuned GPU functions.
+/// From tile kernels to tuned GPU functions.
 static void addTileStage(OpPassManager &pm, const LowerOptions &options,
                          const Target &target) {
   std::string name = target.getName();
-  if (isEnabled(options, "outline-tiles"))
-    pm.addPass(createOutlineTilesPass(
-        {name, /*portable=*/!isEnabled(options, "tma")}));
   if (target.warpgroup && isEnabled(options, "persist-grid"))
     pm.addPass(createPersistGridPass());
   if (isEnabled(options, "pipeline-loads"))

@@ -79,17 +79,20 @@ void Lanes::distributeWhole(Operation *op) {
 /// results to zero.
 void Lanes::distributeExp2(math::Exp2Op exp2) {
   if (!getElementTypeOrSelf(exp2.getType()).isF32() ||
-      !isa<VectorType>(exp2.getType()) ||
       !bitEnumContainsAll(exp2.getFastmath(), arith::FastMathFlags::afn))
     return distributeWhole(exp2);
   StringAttr name = b.getStringAttr(workgroup.target.kind == Target::Kind::Amd
                                         ? "llvm.amdgcn.exp2"
                                         : "llvm.nvvm.ex2.approx.ftz");
-  SmallVector<Value> registers = getRegisters(exp2, exp2.getOperand());
-  for (Value &value : registers)
-    value = LLVM::CallIntrinsicOp::create(b, value.getType(), name, value)
-                .getResults();
-  setRegisters(exp2, registers);
+  auto raise = [&](Value value) -> Value {
+    return LLVM::CallIntrinsicOp::create(b, value.getType(), name, value)
+        .getResults();
+  };
+  if (!isa<VectorType>(exp2.getType()))
+    return mapping.map(exp2.getResult(),
+                       raise(lookup(exp2, exp2.getOperand())));
+  setRegisters(
+      exp2, llvm::map_to_vector(getRegisters(exp2, exp2.getOperand()), raise));
 }
 
 void Lanes::distributeView(Operation *view) {
@@ -108,10 +111,11 @@ Type Lanes::getLaneType(Operation *op, Type type) {
   auto tile = dyn_cast<VectorType>(type);
   if (!tile)
     return type;
-  if (isList(tile))
-    return tile.clone(
-        llvm::divideCeilSigned(tile.getDimSize(0), workgroup.target.warpSize));
-  return tile.clone(getNumValues(getLayout(op, tile).getRegisters()));
+  int64_t registers = isList(tile)
+                          ? llvm::divideCeilSigned(tile.getDimSize(0),
+                                                   workgroup.target.warpSize)
+                          : getNumValues(getLayout(op, tile).getRegisters());
+  return VectorType::get(registers, tile.getElementType());
 }
 
 Value Lanes::lookup(Operation *user, Value value) {

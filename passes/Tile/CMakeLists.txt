@@ -1,4 +1,10 @@
 sluice_add_component(SluiceTilePasses
+  Attention/AttentionBuilder.cpp
+  Attention/AttentionKernels.cpp
+  Attention/AttentionTiling.cpp
+  Attention/KeyLoop.cpp
+  Attention/MergeKernel.cpp
+  Attention/OutlineAttention.cpp
   ChipModel.cpp
   HandOver.cpp
   HoistScales.cpp

@@ -64,7 +64,8 @@ bool tile::isSwizzled(VectorType tile) {
 
 VectorType tile::getPanel(VectorType tile) {
   int64_t columns = std::gcd(getRowBytes(tile), 128) / getElementBytes(tile);
-  VectorType panel = tile.clone({tile.getDimSize(0), columns});
+  auto panel =
+      VectorType::get({tile.getDimSize(0), columns}, tile.getElementType());
   return isSwizzled(panel) ? panel : tile;
 }
 

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Tile/Attention/Attention.h"
 #include "Tile/ChipModel.h"
 #include "Tile/Matmul.h"
 #include "Tile/PassDetail.h"
@@ -36,6 +37,14 @@ struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
     for (ScaledMatmulOp op : matmuls)
       if (failed(outline(op, *chip, symbols)))
         signalPassFailure();
+
+    AttentionKernels attentionKernels;
+    getOperation().walk([&](PagedAttentionOp op) {
+      if (op.getBuffer() && op->getParentOfType<ModuleOp>() == getOperation() &&
+          failed(
+              outlineAttention(op, *chip, portable, symbols, attentionKernels)))
+        signalPassFailure();
+    });
   }
 
 private:

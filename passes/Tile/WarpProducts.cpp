@@ -89,6 +89,22 @@ LayoutAttr tile::getPortableLayout(MLIRContext *context, const MatrixUnit &unit,
   return LayoutAttr::get(context, registers, lanes, grid);
 }
 
+LayoutAttr tile::getLayoutOfRows(MLIRContext *context, const MatrixUnit &unit,
+                                 Position shape, int64_t warps,
+                                 int64_t interleaved) {
+  SmallVector<Digit> registers(unit.result.registers), lanes(unit.result.lanes);
+  for (Digit &digit : llvm::concat<Digit>(registers, lanes))
+    digit.step[1] *= interleaved;
+  int64_t rows = shape[0] / warps, cell = interleaved * unit.columns;
+  registers.append({{interleaved, {0, 1}},
+                    {rows / unit.rows, {unit.rows, 0}},
+                    {shape[1] / cell, {0, cell}}});
+  SmallVector<Digit> grid = {{warps, {rows, 0}}};
+  for (SmallVector<Digit> *digits : {&registers, &grid})
+    llvm::erase_if(*digits, [](const Digit &digit) { return digit.size == 1; });
+  return LayoutAttr::get(context, registers, lanes, grid);
+}
+
 /// Adds how far each bit of a lane's or register's number moves in the product,
 /// given how far it moves in the instruction. Fails if the directions differ.
 static LogicalResult addBits(ProductMap &map, ArrayRef<Position> inInstruction,

@@ -24,6 +24,11 @@ LayoutAttr getPortableLayout(MLIRContext *context, const MatrixUnit &unit,
                              Position shape, int64_t stripColumns,
                              int64_t warps);
 
+/// A product's layout in which each of `warps` warps has whole rows, and
+/// `interleaved` instructions take turns column by column.
+LayoutAttr getLayoutOfRows(MLIRContext *context, const MatrixUnit &unit,
+                           Position shape, int64_t warps, int64_t interleaved);
+
 /// Where in a product each instruction's result lies.
 ///
 /// An instruction's rows and columns need not be neighbours in the product, as

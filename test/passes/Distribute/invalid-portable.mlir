@@ -21,11 +21,11 @@ sluice_tile.kernel @k ins(%a: memref<?x?xbf16>, %b: memref<?x?xbf16>, %i: index)
 // -----
 
 sluice_tile.kernel @k ins(%a: memref<?x?xf16>, %b: memref<?x?xf16>, %i: index) outs() warps(4) layouts [#sluice_tile.layout<registers = [8 by [0, 1], 4 by [0, 16]], lanes = [16 by [1, 0], 2 by [0, 8]], warps = [4 by [16, 0]]>] {
-  %p = sluice_tile.copy %a[%i, %i] : memref<?x?xf16> -> !sluice_tile.pending<64x48xf16>
-  %q = sluice_tile.copy %b[%i, %i] : memref<?x?xf16> -> !sluice_tile.pending<64x48xf16>
-  %x, %y = sluice_tile.wait %p, %q : !sluice_tile.pending<64x48xf16>, !sluice_tile.pending<64x48xf16>
-  // expected-error @below {{expected rows of 32, 64 or 128 bytes, got 96}}
-  %c = sluice_tile.mma %x, %y : !sluice_tile.shared<64x48xf16>, !sluice_tile.shared<64x48xf16> -> vector<64x64xf32>
+  %p = sluice_tile.copy %a[%i, %i] : memref<?x?xf16> -> !sluice_tile.pending<64x40xf16>
+  %q = sluice_tile.copy %b[%i, %i] : memref<?x?xf16> -> !sluice_tile.pending<64x40xf16>
+  %x, %y = sluice_tile.wait %p, %q : !sluice_tile.pending<64x40xf16>, !sluice_tile.pending<64x40xf16>
+  // expected-error @below {{expected rows of a multiple of 32 bytes, got 80}}
+  %c = sluice_tile.mma %x, %y : !sluice_tile.shared<64x40xf16>, !sluice_tile.shared<64x40xf16> -> vector<64x64xf32>
 }
 
 // -----

@@ -90,7 +90,7 @@ sluice_tile.kernel @k ins(%a: memref<?x64xf32>, %i: index, %x: f32) outs() warps
 
 sluice_tile.kernel @k ins(%a: memref<?x64xf32>, %i: index, %x: f32) outs() warps(1) layouts [#sluice_tile.layout<registers = [2 by [1, 0]], lanes = [32 by [0, 1]], warps = []>] {
   %v = vector.transfer_read %a[%i, %i], %x : memref<?x64xf32>, vector<2x32xf32>
-  // expected-error @below {{needs a 1x1 tile}}
+  // expected-error @below {{needs a list or a 1x1 tile}}
   %e = vector.extract %v[0, 0] : f32 from vector<2x32xf32>
 }
 

@@ -1,0 +1,115 @@
+//===- Attention.h - Paged attention as tile kernels ----------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_PASSES_TILE_ATTENTION_ATTENTION_H
+#define SLUICE_PASSES_TILE_ATTENTION_ATTENTION_H
+
+#include "Support/KernelBuilder.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "sluice/Dialect/Tile/TileOps.h"
+#include "sluice/Target/Target.h"
+
+namespace mlir::sluice::tile {
+
+/// A sequence's query heads that share a head of the caches are packed into
+/// rows, token after token. A workgroup takes `rows` of them, and `keys` keys
+/// in each step.
+struct AttentionTile {
+  int64_t rows, keys, warps;
+};
+
+/// The rows of the kernel that splits keys among workgroups: one instruction's.
+inline constexpr int64_t kShortRows = 16;
+
+/// A bufferized attention, as far as its kernels depend on it.
+class Attention {
+public:
+  Attention(PagedAttentionOp op, const Target &target);
+
+  /// Why it can have no tile kernels. If there is a reason, nothing below may
+  /// be used.
+  std::optional<std::string> findObstacle() const;
+  /// Why `tile`, whose warps this fills in, does not suit.
+  std::optional<std::string> completeTile(AttentionTile &tile) const;
+  AttentionTile chooseShortTile() const;
+  AttentionTile chooseLongTile() const;
+  /// The workgroups that a multiprocessor can run at once.
+  int64_t getOccupancy(const AttentionTile &tile) const;
+  /// The layouts of the scores and of the sums of values.
+  ArrayAttr getLayouts(const AttentionTile &tile) const;
+
+  /// The tiles' columns: the width, padded to what each product needs.
+  int64_t getKeyColumns() const;
+  int64_t getValueColumns() const;
+  /// The columns of the tile of a cache's scales.
+  int64_t getScaleColumns(const PagedAttentionOp::Cache &cache) const;
+  /// The type that probabilities are rounded to.
+  Type getProbabilityType() const;
+
+  mutable PagedAttentionOp op;
+  const Target &target;
+  Type query;
+  PagedAttentionOp::Cache keys, values;
+  int64_t group, width;
+
+private:
+  int64_t getMinKeys() const;
+  int64_t getSharedBytes(const AttentionTile &tile, int64_t slots) const;
+  bool usesWarpgroups() const;
+  void shrinkToFit(AttentionTile &tile) const;
+};
+
+/// The kernel for sequences of more rows than its last input says. It writes
+/// the op's result.
+KernelOp buildLongKernel(KernelBuilder &b, const Attention &attention,
+                         const AttentionTile &tile);
+
+/// What the short kernel leaves for the merging one. An item is a tile of one
+/// sequence's rows, and a part is what one workgroup sums of an item's keys.
+struct AttentionParts {
+  /// The fields of a record. The last record has the number of items instead.
+  enum Field : uint8_t { FirstRow, Rows, FirstPart, Parts, NumFields };
+
+  explicit AttentionParts(ValueRange all)
+      : records(all[0]), statistics(all[1]), sums(all[2]) {}
+
+  /// `[items + 1, NumFields]`.
+  Value records;
+  /// `[2, heads, kShortRows, parts]`: the score that each part's weights are
+  /// relative to, and their total.
+  Value statistics;
+  /// `[parts, heads, kShortRows, width]`: the weighted values.
+  Value sums;
+};
+
+/// The kernel for the other sequences. It writes AttentionParts of `types`.
+KernelOp buildShortKernel(KernelBuilder &b, const Attention &attention,
+                          const AttentionTile &tile, TypeRange types);
+
+/// The kernel that takes AttentionParts after the op's inputs, and writes their
+/// rows of the result, and zeros for the tokens of no sequence.
+KernelOp buildMergeKernel(KernelBuilder &b, const Attention &attention,
+                          TypeRange types);
+
+/// The workgroups that merge one item for one head of the caches.
+inline int64_t getMergesPerItem(const Attention &attention) {
+  return std::min(attention.group, kShortRows);
+}
+
+/// The long, short and merging kernel, by their op's types and attributes.
+using AttentionKernels =
+    DenseMap<std::pair<Type, Attribute>, std::array<KernelOp, 3>>;
+
+/// Replaces `op` by launches, or says in a remark why it stays. `kernels` keeps
+/// those that later ops can share.
+LogicalResult outlineAttention(PagedAttentionOp op, const Target &target,
+                               bool portable, SymbolTable &symbols,
+                               AttentionKernels &kernels);
+
+} // namespace mlir::sluice::tile
+
+#endif // SLUICE_PASSES_TILE_ATTENTION_ATTENTION_H

@@ -1,0 +1,238 @@
+//===- AttentionKernels.cpp - How workgroups share a batch out ------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+//
+// The host knows neither a sequence's tokens nor its keys, so each workgroup
+// finds its own work. It counts the work of all sequences in units, in order,
+// and takes an even share of them.
+//
+// In the long kernel a unit is an item, a tile of one sequence's rows, and a
+// workgroup takes one. In the short kernel it is one step of an item. A share
+// may then hold several items, and start or end within one:
+//
+//   item        0 0 1 1 1 1 1 1 1 2 3 3
+//   workgroup   0 0 0 0 1 1 1 1 2 2 2 2
+//   part        0 0 1 1 2 2 2 2 3 4 5 5     item + workgroup
+//
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tile/Attention/KeyLoop.h"
+#include "Tile/PassDetail.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+namespace {
+class SharingKernel : public KeyLoop {
+public:
+  using KeyLoop::KeyLoop;
+
+protected:
+  /// A sequence's items, and the steps that each of them may have.
+  struct Work {
+    Int items, firstStep, steps;
+    /// As an `i64`.
+    Int units;
+  };
+
+  /// The sequences that have any of a share's units, and what comes before.
+  struct Share {
+    Int begin, end, unitsBefore, itemsBefore;
+  };
+
+  Work getWork(const Sequence &sequence);
+  /// Folds over the work of all sequences, a list at a time.
+  SmallVector<Value> foldWork(
+      ValueRange initial,
+      function_ref<SmallVector<Value>(const Work &, Int, ValueRange)> body);
+  Share findShare(Int begin, Int end);
+  Int sum(Value list) {
+    return b.wrap(
+        vector::ReductionOp::create(b, vector::CombiningKind::ADD, list));
+  }
+  Int zeros(Type type) {
+    return b.constant(VectorType::get(attention.target.warpSize, type), 0);
+  }
+  Int sequences() { return narrow(b.dim(operands.getLengths(), 0)); }
+
+  /// Whether this is the short kernel.
+  bool splits = false;
+};
+
+class LongKernel : public SharingKernel {
+public:
+  using SharingKernel::SharingKernel;
+  void build();
+};
+
+class ShortKernel : public SharingKernel {
+public:
+  using SharingKernel::SharingKernel;
+  void build();
+
+private:
+  void attendToShare(const Sequence &sequence, const Work &work, Int unit,
+                     Int item);
+  void writeRecord(Int number, ArrayRef<Value> fields);
+
+  /// The units in each share, and the first of this one's.
+  Value shareSize, shareBegin;
+};
+} // namespace
+
+SharingKernel::Work SharingKernel::getWork(const Sequence &sequence) {
+  Int rows = sequence.tokens * attention.group;
+  Int isLong = b.wrap(extraInputs[0]) < rows;
+  Int all = rows.ceilDiv(tile.rows), none = b.i32(0);
+  Int items =
+      b.wrap(b.select(isLong, splits ? none : all, splits ? all : none));
+  Item whole = getItem(sequence, none, rows);
+  Int first = whole.beginKey / tile.keys;
+  // Rows that see nothing still need their zeros.
+  Int steps = (whole.endKey.ceilDiv(tile.keys) - first).max(1);
+  Int units = items.to(b.getI64Type());
+  return {items, first, steps,
+          splits ? units * steps.to(b.getI64Type()) : units};
+}
+
+SmallVector<Value> SharingKernel::foldWork(
+    ValueRange initial,
+    function_ref<SmallVector<Value>(const Work &, Int, ValueRange)> body) {
+  int64_t size = attention.target.warpSize;
+  return b.loop(b.i32(0), sequences(), b.i32(size), initial,
+                [&](Int first, ValueRange carried) {
+                  Int numbers = iota(size) + first;
+                  Int exists = numbers < sequences();
+                  return body(getWork(loadSequence(numbers, exists)), exists,
+                              carried);
+                });
+}
+
+SharingKernel::Share SharingKernel::findShare(Int begin, Int end) {
+  Type i32 = b.getI32Type(), i64 = b.getI64Type();
+  SmallVector<Value> counts = foldWork(
+      {zeros(i32), zeros(i32), zeros(i64), zeros(i32), b.constant(i64, 0)},
+      [&](const Work &work, Int exists, ValueRange sums) -> SmallVector<Value> {
+        Int ends = b.wrap(PrefixSumOp::create(b, work.units)) + sums[4];
+        Int isBefore = (begin >= ends) & exists;
+        Int hasStarted = (ends - work.units < end) & exists;
+        return {
+            isBefore.to(i32) + sums[0], hasStarted.to(i32) + sums[1],
+            isBefore.to(i64) * work.units + sums[2],
+            isBefore.to(i32) * work.items + sums[3],
+            vector::ExtractOp::create(b, ends, attention.target.warpSize - 1)};
+      });
+  return {sum(counts[0]), sum(counts[1]), sum(counts[2]), sum(counts[3])};
+}
+
+void LongKernel::build() {
+  Int unit = workgroup.to(b.getI64Type());
+  Share share = findShare(unit, unit + 1);
+  b.when(share.begin < sequences(), [&] {
+    Sequence sequence = loadSequence(share.begin);
+    // The last rows see the most keys, so they start first.
+    Int number = getWork(sequence).items - 1 - (workgroup - share.itemsBefore);
+    Item item = getItem(sequence, number * tile.rows, tile.rows);
+    Softmax softmax = attend(item, b.i32(0), b.i32(llvm::maxIntN(32)));
+    Int heads = getHeads(item);
+    ScatterOp::create(
+        b, finishSoftmax(softmax, heads),
+        RowAccess(operands.getBuffer(), {getTokens(item), heads, Value()}));
+  });
+}
+
+void ShortKernel::writeRecord(Int number, ArrayRef<Value> fields) {
+  Int field = iota(tile.rows);
+  Value list = b.constant(field.getType(), 0);
+  for (auto [i, value] : llvm::enumerate(fields))
+    list = b.select(field.equals(i), value, list);
+  ScatterOp::create(b, asColumn(list),
+                    RowAccess(AttentionParts(kernel.getOutputs()).records,
+                              {widen(number), field}));
+}
+
+/// `unit` and `item` number the sequence's first.
+void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
+                                Int unit, Int item) {
+  AttentionParts parts(kernel.getOutputs());
+  Int steps = work.steps.to(b.getI64Type());
+  Int begin = b.wrap(shareBegin).max(unit) - unit;
+  Int end = (b.wrap(shareBegin) + shareSize - unit).min(work.units);
+  b.loop(
+      narrow(begin / steps), narrow(end.ceilDiv(steps)), b.i32(1), [&](Int i) {
+        Item rows = getItem(sequence, i * tile.rows, tile.rows);
+        Int first = i.to(b.getI64Type()) * steps;
+        Softmax softmax =
+            attend(rows, narrow(begin.max(first) - first) + work.firstStep,
+                   narrow((end - first).min(steps)) + work.firstStep);
+
+        Int part = item + i + workgroup, row = iota(tile.rows);
+        Value written = b.select(row < rows.rows, row, b.i32(-1));
+        ScatterOp::create(b, softmax.sum,
+                          RowAccess(parts.sums, {widen(part), widen(head),
+                                                 written, Value()}));
+        for (int64_t which : {0, 1})
+          ScatterOp::create(
+              b, which == 0 ? softmax.reference : softmax.total,
+              RowAccess(parts.statistics,
+                        {b.index(which), widen(head), written, widen(part)}));
+        // Items beyond the records come only from starts that decrease.
+        b.when(head.equals(0) & (first >= begin) &
+                   (widen(item + i + 1) < b.dim(parts.records, 0)),
+               [&] {
+                 Int last = narrow((unit + first + steps - 1) / shareSize);
+                 writeRecord(item + i,
+                             {sequence.start * attention.group + rows.firstRow,
+                              rows.rows, part, last - workgroup + 1});
+               });
+      });
+}
+
+void ShortKernel::build() {
+  splits = true;
+  Type i64 = b.getI64Type();
+  SmallVector<Value> totals = foldWork(
+      {zeros(i64), zeros(b.getI32Type())},
+      [](const Work &work, Int, ValueRange sums) -> SmallVector<Value> {
+        return {work.units + sums[0], work.items + sums[1]};
+      });
+  b.when((head | workgroup).equals(0), [&] {
+    Value records = AttentionParts(kernel.getOutputs()).records;
+    writeRecord(b.dim(records, 0) - 1, Value(sum(totals[1])));
+  });
+
+  Int shares = narrow(gpu::GridDimOp::create(b, gpu::Dimension::x)) /
+               attention.keys.shape.heads;
+  shareSize = sum(totals[0]).ceilDiv(shares.to(i64));
+  shareBegin = workgroup.to(i64) * shareSize;
+  Share share = findShare(b.wrap(shareBegin), b.wrap(shareBegin) + shareSize);
+  b.loop(share.begin, share.end, b.i32(1),
+         {share.unitsBefore, share.itemsBefore},
+         [&](Int number, ValueRange before) -> SmallVector<Value> {
+           Sequence sequence = loadSequence(number);
+           Work work = getWork(sequence);
+           attendToShare(sequence, work, b.wrap(before[0]), b.wrap(before[1]));
+           return {work.units + before[0], work.items + before[1]};
+         });
+}
+
+KernelOp tile::buildLongKernel(KernelBuilder &b, const Attention &attention,
+                               const AttentionTile &tile) {
+  LongKernel builder(b, attention, tile, "attention_long",
+                     attention.op.getBuffer().getType());
+  builder.build();
+  return builder.getKernel();
+}
+
+KernelOp tile::buildShortKernel(KernelBuilder &b, const Attention &attention,
+                                const AttentionTile &tile, TypeRange types) {
+  ShortKernel builder(b, attention, tile, "attention_short", types);
+  builder.build();
+  return builder.getKernel();
+}
