@@ -14,6 +14,7 @@
 
 using namespace mlir;
 using namespace mlir::sluice;
+using simulator::Approximation;
 using simulator::Place;
 
 /// `vmcnt` and `asynccnt` have 6 bits. A wait for this many waits for nothing.
@@ -57,6 +58,15 @@ static LogicalResult model(ROCDL::ReadfirstlaneOp op, CallBuilder &b) {
 static LogicalResult model(ROCDL::DsBpermuteOp op, CallBuilder &b) {
   return b.replace(
       b.call("sluiceSimPermuteBackward", op->getOperands(), b.getI32Type()));
+}
+
+static LogicalResult model(ROCDL::BallotOp op, CallBuilder &b) {
+  auto mask = dyn_cast<IntegerType>(op.getType());
+  if (!mask || mask.getWidth() < b.getTarget().warpSize)
+    return b.refuseAsUnmodelled();
+  Value ayes =
+      b.call("sluiceSimBallot", b.resize(op.getPred(), 32), b.getI64Type());
+  return b.replace(b.resize(ayes, mask.getWidth()));
 }
 
 static LogicalResult modelLaneCount(Operation *op, CallBuilder &b) {
@@ -168,9 +178,14 @@ static LogicalResult model(ROCDL::BarrierWaitOp op, CallBuilder &b) {
 
 LogicalResult mlir::sluice::modelAmdOp(Operation *op, CallBuilder &b) {
   using namespace ROCDL;
-  if (!isOnAmdChip(op, b.getTarget()))
+  if (b.getTarget().kind != Target::Kind::Amd ||
+      !isOnAmdChip(op, b.getTarget()))
     return b.refuseAsMissingFromChip();
 
+  if (isa<ROCDLExp2>(op) || getIntrinsicName(op) == "llvm.amdgcn.exp2")
+    return b.replaceWithApproximation(Approximation::Exp2);
+  if (isa<ROCDLRcp>(op) || getIntrinsicName(op) == "llvm.amdgcn.rcp")
+    return b.replaceWithApproximation(Approximation::Reciprocal);
   // The names of these ops end in x, y or z.
   auto asks = [&](Place place) {
     return [&b, op, place](Operation *) {
@@ -202,9 +217,9 @@ LogicalResult mlir::sluice::modelAmdOp(Operation *op, CallBuilder &b) {
       })
       .Case<BarrierOp, SBarrierOp>(
           [&](auto) { return modelWholeBarrier(op, b); })
-      .Case<BarrierSignalOp, BarrierWaitOp, DsBpermuteOp, LLVM::FenceOp,
-            MakeBufferRsrcOp, RawPtrBufferLoadLdsOp, ReadfirstlaneOp,
-            SWaitcntOp, WaitAsynccntOp, WaitDscntOp>(
+      .Case<BallotOp, BarrierSignalOp, BarrierWaitOp, DsBpermuteOp,
+            LLVM::FenceOp, MakeBufferRsrcOp, RawPtrBufferLoadLdsOp,
+            ReadfirstlaneOp, SWaitcntOp, WaitAsynccntOp, WaitDscntOp>(
           [&](auto known) { return model(known, b); })
       // Hints, and waits for what is over at once here.
       .Case<IglpOpt, SchedBarrier, SchedGroupBarrier, SetPrioOp, SNopOp,

@@ -15,6 +15,13 @@ using namespace mlir::sluice;
 /// That of the widest register.
 static constexpr unsigned kScratchAlignment = 16;
 
+StringRef mlir::sluice::getIntrinsicName(Operation *op) {
+  auto call = dyn_cast<LLVM::CallIntrinsicOp>(op);
+  StringRef name = call ? call.getIntrin() : "";
+  name.consume_back(".f32");
+  return name;
+}
+
 int64_t mlir::sluice::getAccessBytes(Type type) {
   DataLayout layout;
   // A data layout would pad a vector to a power of two.
@@ -87,6 +94,16 @@ LogicalResult CallBuilder::replaceWithPlace(simulator::Place place,
                              getI32Type());
   return replace(
       resize(number, current->getResult(0).getType().getIntOrFloatBitWidth()));
+}
+
+LogicalResult
+CallBuilder::replaceWithApproximation(simulator::Approximation function) {
+  Type f32 = getF32Type();
+  if (!llvm::equal(current->getOperandTypes(), ArrayRef(f32)) ||
+      !llvm::equal(current->getResultTypes(), ArrayRef(f32)))
+    return refuseAsUnmodelled();
+  return replace(callRuntime("sluiceSimApproximate",
+                             {code(function), current->getOperand(0)}, f32));
 }
 
 LogicalResult CallBuilder::refuseAsUnmodelled() {

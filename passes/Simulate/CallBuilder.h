@@ -36,6 +36,9 @@ public:
   LogicalResult replaceWithCall(StringRef name, ValueRange arguments = {});
   LogicalResult replaceWithPlace(simulator::Place place, int dimension = 0);
 
+  /// For an op that maps one `f32` to another.
+  LogicalResult replaceWithApproximation(simulator::Approximation function);
+
   /// Each emits an error at the current op.
   LogicalResult refuseAsUnmodelled();
   LogicalResult refuseAsMissingFromChip();
@@ -89,6 +92,9 @@ private:
   uint64_t numSites = 0;
   Scratch scratch;
 };
+
+/// What `op` calls, without a last `.f32`. Empty if it calls no intrinsic.
+StringRef getIntrinsicName(Operation *op);
 
 /// The bytes that a load of `type` reads.
 int64_t getAccessBytes(Type type);

@@ -19,6 +19,7 @@
 using namespace mlir;
 using namespace mlir::NVVM;
 using namespace mlir::sluice;
+using simulator::Approximation;
 using simulator::Format;
 using simulator::Place;
 
@@ -32,8 +33,9 @@ static std::optional<Format> getFp8Format(Type type) {
 static bool isOnChip(Operation *op, StringRef chip) {
   int version = 0;
   chip.drop_front(strlen("sm_")).consumeInteger(10, version);
-  if (isa<WgmmaFenceAlignedOp, WgmmaGroupSyncAlignedOp, WgmmaMmaAsyncOp,
-          WgmmaWaitGroupSyncOp>(op))
+  if (isWgmma(op) ||
+      isa<WgmmaFenceAlignedOp, WgmmaGroupSyncAlignedOp, WgmmaWaitGroupSyncOp>(
+          op))
     return chip == "sm_90a";
   if (isa<SetMaxRegisterOp>(op))
     return chip.ends_with("a");
@@ -72,6 +74,38 @@ static LogicalResult model(ShflOp op, CallBuilder &b) {
     return b.replace(value);
   Value isValid = b.resize(LLVM::LShrOp::create(b, both, b.i64(32)), 1);
   return b.replace(b.aggregate({value, isValid}));
+}
+
+static LogicalResult model(VoteSyncOp op, CallBuilder &b) {
+  using Mode = simulator::nvidia::VoteMode;
+  Mode mode = op.getKind() == VoteSyncKind::any   ? Mode::Any
+              : op.getKind() == VoteSyncKind::all ? Mode::All
+              : op.getKind() == VoteSyncKind::uni ? Mode::Uniform
+                                                  : Mode::Ballot;
+  Value outcome = b.call(
+      "sluiceSimVote", {b.code(mode), op.getMask(), b.resize(op.getPred(), 32)},
+      b.getI32Type());
+  return b.replace(b.resize(outcome, op.getType().getIntOrFloatBitWidth()));
+}
+
+static LogicalResult model(PermuteOp op, CallBuilder &b) {
+  if (op.getMode() != PermuteMode::DEFAULT)
+    return b.refuseAsUnmodelled();
+  return b.replace(b.callRuntime("sluiceSimPermuteBytes",
+                                 {op.getLo(), op.getHi(), op.getSelector()},
+                                 b.getI32Type()));
+}
+
+static LogicalResult model(LLVM::CallIntrinsicOp op, CallBuilder &b) {
+  if (getIntrinsicName(op) == "llvm.nvvm.ex2.approx.ftz")
+    return b.replaceWithApproximation(Approximation::Exp2);
+  return modelNvidiaMatrixOp(op, b);
+}
+
+static LogicalResult model(LLVM::InlineAsmOp op, CallBuilder &b) {
+  if (op.getAsmString() == "tanh.approx.f32 $0, $1;")
+    return b.replaceWithApproximation(Approximation::Tanh);
+  return modelNvidiaMatrixOp(op, b);
 }
 
 static LogicalResult model(ElectSyncOp op, CallBuilder &b) {
@@ -206,13 +240,17 @@ LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
     return b.replaceWithCall(name, arguments);
   };
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<LdMatrixOp, LLVM::CallIntrinsicOp, MmaOp, StMatrixOp,
-            WgmmaMmaAsyncOp>([&](auto) { return modelNvidiaMatrixOp(op, b); })
+      .Case<LdMatrixOp, MmaOp, StMatrixOp, WgmmaMmaAsyncOp>(
+          [&](auto) { return modelNvidiaMatrixOp(op, b); })
       .Case<ConvertF32x2ToF8x2Op, ConvertF8x2ToF16x2Op, CpAsyncOp,
             CpAsyncBulkTensorGlobalToSharedClusterOp,
             CpAsyncBulkTensorSharedCTAToGlobalOp, ElectSyncOp, FenceProxyOp,
-            MBarrierArriveExpectTxOp, MBarrierArriveOp, MBarrierInitOp, ShflOp>(
+            LLVM::CallIntrinsicOp, LLVM::InlineAsmOp, MBarrierArriveExpectTxOp,
+            MBarrierArriveOp, MBarrierInitOp, PermuteOp, ShflOp, VoteSyncOp>(
           [&](auto known) { return model(known, b); })
+      .Case([&](RcpApproxFtzF32Op) {
+        return b.replaceWithApproximation(Approximation::Reciprocal);
+      })
       .Case([&](LaneIdOp) { return b.replaceWithPlace(Place::Lane); })
       .Case([&](WarpSizeOp) { return b.replace(b.i32(target.warpSize)); })
       .Case<Barrier0Op, BarrierOp>([&](auto) {

@@ -14,6 +14,9 @@ namespace mlir::sluice {
 
 bool isFp8MmaIntrinsic(Operation *op);
 
+/// As an op, or as inline assembly.
+bool isWgmma(Operation *op);
+
 /// Replaces the current op of `b`, which moves or multiplies matrices.
 LogicalResult modelNvidiaMatrixOp(Operation *op, CallBuilder &b);
 

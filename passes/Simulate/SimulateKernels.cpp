@@ -76,16 +76,29 @@ static LogicalResult modelAssembly(LLVM::InlineAsmOp op, CallBuilder &b) {
   return b.replace(op->getOperands());
 }
 
+/// Whose instruction `op` is, or nothing if it is an ordinary op.
+static std::optional<Target::Kind> findVendor(Operation *op,
+                                              const Target &target) {
+  auto assembly = dyn_cast<LLVM::InlineAsmOp>(op);
+  if (isa_and_present<NVVM::NVVMDialect>(op->getDialect()) ||
+      getIntrinsicName(op).starts_with("llvm.nvvm.") ||
+      (assembly && !assembly.getAsmString().empty() &&
+       target.kind == Target::Kind::Nvidia))
+    return Target::Kind::Nvidia;
+  if (isa_and_present<ROCDL::ROCDLDialect>(op->getDialect()) ||
+      getIntrinsicName(op).starts_with("llvm.amdgcn.") ||
+      (isa<LLVM::FenceOp>(op) && target.kind == Target::Kind::Amd))
+    return Target::Kind::Amd;
+  return std::nullopt;
+}
+
 static LogicalResult modelOp(Operation *op, CallBuilder &b) {
   b.start(op);
-  auto intrinsic = dyn_cast<LLVM::CallIntrinsicOp>(op);
-  if (isa_and_present<NVVM::NVVMDialect>(op->getDialect()) ||
-      (intrinsic && intrinsic.getIntrin().starts_with("llvm.nvvm.")))
-    return modelNvidiaOp(op, b);
-  if (isa_and_present<ROCDL::ROCDLDialect>(op->getDialect()) ||
-      (isa<LLVM::FenceOp>(op) && b.getTarget().kind == Target::Kind::Amd))
-    return modelAmdOp(op, b);
-  if (!isa_and_present<LLVM::LLVMDialect>(op->getDialect()) || intrinsic)
+  if (std::optional<Target::Kind> vendor = findVendor(op, b.getTarget()))
+    return vendor == Target::Kind::Amd ? modelAmdOp(op, b)
+                                       : modelNvidiaOp(op, b);
+  if (!isa_and_present<LLVM::LLVMDialect>(op->getDialect()) ||
+      isa<LLVM::CallIntrinsicOp>(op))
     return b.refuseAsUnmodelled();
   if (auto call = dyn_cast<LLVM::CallOp>(op))
     return modelCall(call, b);
@@ -100,8 +113,7 @@ static LogicalResult modelOps(LLVM::LLVMFuncOp function, CallBuilder &b) {
   // The chip's instructions come first, to see their results' users unchanged.
   SmallVector<Operation *> instructions, rest;
   for (Operation &op : function.getOps())
-    (isa_and_present<LLVM::LLVMDialect>(op.getDialect()) ? rest : instructions)
-        .push_back(&op);
+    (findVendor(&op, b.getTarget()) ? instructions : rest).push_back(&op);
   for (Operation *op : llvm::concat<Operation *>(instructions, rest))
     if (failed(modelOp(op, b)))
       return failure();

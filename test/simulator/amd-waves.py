@@ -36,6 +36,34 @@ def exchanges(target, wave):
     Kernel(body, [], f"{wave + 8}x3xi32", wave + 8).gives(target, expected)
 
 
+def ballots(target, wave):
+    """In a full wave and in one of 8 lanes."""
+    body = f"""
+    %ayes = rocdl.ballot <is t mod 3> : i{wave}
+    llvm.store %ayes, <out t * {wave // 8}> : i{wave}, !llvm.ptr<1>"""
+    masks = [
+        sum(1 << i for i in range(lanes) if (first + i) % 3 == 0)
+        for first, lanes in ((0, wave), (wave, 8))
+    ]
+    expected = np.repeat(np.array(masks, f"uint{wave}"), [wave, 8]).view(f"int{wave}")
+    Kernel(body, [], f"{wave + 8}xi{wave}", wave + 8).gives(target, expected)
+
+
+def approximations(target):
+    x = np.float32([-140, *np.linspace(-9, 9, 31) + 0.1])
+    body = """
+    %x = memref.load %arg0[%t] : memref<32xf32>
+    %y0 = llvm.call_intrinsic "llvm.amdgcn.exp2"(%x) : (f32) -> f32
+    %y1 = rocdl.exp2 %x f32 -> f32
+    %y2 = llvm.call_intrinsic "llvm.amdgcn.rcp.f32"(%x) : (f32) -> f32
+    %y3 = rocdl.rcp %x f32 -> f32"""
+    for i in range(4):
+        body += f"\nllvm.store %y{i}, <out {128 * i} + t * 4> : f32, !llvm.ptr<1>"
+    powers = [0, *np.exp2(x[1:])]
+    actual = Kernel(body, [x], "4x32xf32").run(target)
+    np.testing.assert_allclose(actual, [powers, powers, 1 / x, 1 / x], rtol=1e-6)
+
+
 def from_buffer(copies, size=4, wait=None, records=4096, flags=4 << 15):
     """Each copy is an LDS address and the three offsets. Gives 64 * size bytes."""
     type = f"vector<{size // 4}xi32>"
@@ -170,6 +198,9 @@ def copy_for_other_wave(between):
 
 exchanges("sim:gfx942", 64)
 exchanges("sim:gfx1201", 32)
+ballots("sim:gfx942", 64)
+ballots("sim:gfx1250", 32)
+approximations("sim:gfx1201")
 buffers()
 vmcnt()
 async_copies()

@@ -7,6 +7,7 @@ import dataclasses
 import sys
 
 import numpy as np
+from support.harness import DTYPES
 from support.lanes import Kernel
 
 TARGET = sys.argv[1]
@@ -105,12 +106,7 @@ def product(width):
         for i in range(5)
     )
     for name, offset in (("a", 0), ("b", 64 * both[0].nbytes)):
-        body += f"""
-        %{name}.byte = llvm.ptrtoint <shared {offset + 2 * first}> : !llvm.ptr<3> to i32
-        %{name}.start = arith.shrui %{name}.byte, <i32 4> : i32
-        %{name}.wide = arith.extui %{name}.start : i32 to i64
-        %{name}.fields = arith.constant {fields} : i64
-        %{name} = arith.ori %{name}.wide, %{name}.fields : i64"""
+        body += describe(name, offset + 2 * first, fields)
     body += f"""
     {FENCE}
     nvvm.barrier0
@@ -122,16 +118,121 @@ def product(width):
             #nvvm.shape<m = 64, n = 8, k = 16>, D [<f32>, <{scale}>],
             A [<f16>, <one>, <row>], B [<f16>, <one>, <col>] : {sums} -> {sums}"""
     body += f"\nnvvm.wgmma.commit.group.sync.aligned\n{PRODUCT_WAIT} // wait\n"
-    for i in range(4):
-        place = f"t floordiv 32 * 512 + t mod 32 * 8 + {i // 2 * 256 + i % 2 * 4}"
+    body += store_sums(4)
+    kernel = Kernel(body, [image], "64x8xf32", lanes=128, shared_bytes=len(image))
+    kernel.gives(TARGET, 2 * a[:, first : first + 16] @ b[:, first : first + 16].T)
+    return kernel
+
+
+def lay_out_columns(matrix, width):
+    """The bytes of a [K, N] matrix as panels of `width` bytes, and its descriptor's
+    fields. Without a swizzle, a panel is 16 bytes wide."""
+    panels = np.split(matrix, matrix[0].nbytes // (width or 16), axis=1)
+    if not width:
+        image = np.concatenate([panel.ravel() for panel in panels]).view(np.int8)
+        return image, (panels[0].nbytes // 16) << 32 | (8 * 16 // 16) << 16
+    fields = (8 * width // 16) << 32 | (panels[0].nbytes // 16) << 16
+    fields |= {128: 1, 64: 2, 32: 3}[width] << 62
+    return np.concatenate([swizzled(panel) for panel in panels]), fields
+
+
+def describe(name, offset, fields):
+    return f"""
+    %{name}.byte = llvm.ptrtoint <shared {offset}> : !llvm.ptr<3> to i32
+    %{name}.start = arith.shrui %{name}.byte, <i32 4> : i32
+    %{name}.wide = arith.extui %{name}.start : i32 to i64
+    %{name}.fields = arith.constant {fields} : i64
+    %{name} = arith.ori %{name}.wide, %{name}.fields : i64"""
+
+
+def from_registers(step, count, element, transposes):
+    """Inline assembly from the sums %d{step} to the next, with A in %a{step}_*."""
+
+    def names(first, count):
+        return "{" + ", ".join(f"${first + i}" for i in range(count)) + "}"
+
+    sums = f"!llvm.struct<({', '.join(['f32'] * count)})>"
+    text = "".join(
+        f"\n%in{step}_{i} = llvm.extractvalue %d{step}[{i}] : {sums}"
+        for i in range(count)
+    )
+    assembly = (
+        f"{{ .reg .pred p; setp.ne.b32 p, ${2 * count + 5}, 0; "
+        f"wgmma.mma_async.sync.aligned.m64n{2 * count}k16.f32.{element}.{element} "
+        f"{names(0, count)}, {names(2 * count, 4)}, ${2 * count + 4}, p, 1, 1, "
+        f"{int(transposes)}; }}"
+    )
+    constraints = ",".join(["=f"] * count + [*map(str, range(count)), *"rrrrlr"])
+    operands = [f"%in{step}_{i}" for i in range(count)]
+    operands += [f"%a{step}_{i}" for i in range(4)] + [f"%b{step}", f"%adds{step}"]
+    types = ", ".join(["f32"] * count + ["i32"] * 4 + ["i64", "i32"])
+    return f"""{text}
+    %d{step + 1} = llvm.inline_asm has_side_effects "{assembly}", // product{step}
+        "{constraints}" {", ".join(operands)} : ({types}) -> {sums}"""
+
+
+def attention_product(width, element, a_in_registers, transposes=True):
+    """[64, 32] by [32, N] in two steps, with two panels of B that cp.async brings."""
+    columns = width or 16
+    count, dtype = columns // 2, DTYPES[element]
+    a, b = random.integers(-5, 5, (64, 32)), random.integers(-5, 5, (32, columns))
+    along_k = (8 * 64 // 16) << 32 | 2 << 62
+    (b_image, fields), b_step = lay_out_columns(b.astype(dtype), width), 16 * columns
+    if not transposes:
+        b_image, fields, b_step = swizzled(b.T.astype(dtype)), along_k, 32
+    image = np.resize(np.append(swizzled(a.astype(dtype)), b_image), 6 * 2048)
+
+    sums = f"!llvm.struct<({', '.join(['f32'] * count)})>"
+    body = "".join(
+        f"""
+        nvvm.cp.async.shared.global <shared {at} + t * 16>, <arg0 {at} + t * 16>, 16,
+            cache = cg : !llvm.ptr<3>, !llvm.ptr<1>"""
+        for at in range(0, len(image), 2048)
+    )
+    for step in range(2):
+        body += describe(f"a{step}", 32 * step, along_k)
+        body += describe(f"b{step}", 4096 + b_step * step, fields)
+        body += f"\n%adds{step} = arith.constant {step} : i32"
+        for i in range(4):
+            row = f"t floordiv 32 * 16 + t mod 32 floordiv 4 + {i % 2 * 8}"
+            place = f"({row}) * 64 + t mod 4 * 4 + {step * 32 + i // 2 * 16}"
+            body += f"\n%a{step}_{i} = llvm.load <arg1 {place}> : !llvm.ptr<1> -> i32"
+    body += f"""
+    nvvm.cp.async.commit.group
+    nvvm.cp.async.wait.group 0
+    {FENCE}
+    nvvm.barrier0
+    %d0 = llvm.mlir.undef : {sums}
+    nvvm.wgmma.fence.aligned"""
+    for step, scale in enumerate(("zero", "one")):
+        if a_in_registers:
+            body += from_registers(step, count, element, transposes)
+            continue
         body += f"""
+        %d{step + 1} = nvvm.wgmma.mma_async %a{step}, %b{step}, %d{step},
+            #nvvm.shape<m = 64, n = {columns}, k = 16>, D [<f32>, <{scale}>],
+            A [<{element}>, <one>, <row>], B [<{element}>, <one>, <row>]
+            : {sums} -> {sums}"""
+    body += f"\nnvvm.wgmma.commit.group.sync.aligned\n{PRODUCT_WAIT}\n"
+    body += store_sums(count)
+    inputs, result = [image, a.astype(dtype)], f"64x{columns}xf32"
+    kernel = Kernel(body, inputs, result, lanes=128, shared_bytes=len(image))
+    kernel.gives(TARGET, a @ b)
+    return kernel
+
+
+def store_sums(count):
+    """Stores the `count` registers of %d2 in a result of 64 rows."""
+    sums, text = f"!llvm.struct<({', '.join(['f32'] * count)})>", ""
+    for i in range(count):
+        row = f"t floordiv 32 * 16 + t mod 32 floordiv 4 + {i // 2 % 2 * 8}"
+        place = f"({row}) * {8 * count} + t mod 4 * 8 + {i // 4 * 32 + i % 2 * 4}"
+        text += f"""
         %sum{i} = llvm.extractvalue %d2[{i}] : {sums}
         %pin{i} = llvm.inline_asm has_side_effects "", "=f,0" %sum{i} : (f32) -> f32
         llvm.store %pin{i}, <out {place}> : f32, !llvm.ptr<1> // use{i}
         """
-    kernel = Kernel(body, [image], "64x8xf32", lanes=128, shared_bytes=len(image))
-    kernel.gives(TARGET, 2 * a[:, first : first + 16] @ b[:, first : first + 16].T)
-    return kernel
+    return text
 
 
 def plant(kernel, old, new, *patterns):
@@ -192,6 +293,14 @@ plant(
     "nvvm.barrier0\nllvm.store %zero, <shared 32> : i32, !llvm.ptr<3> // reuse\n//",
     "@reuse .* read of @product0 .* still in flight",
 )
+
+for width in (0, 32, 64, 128):
+    attention_product(width, "f16", a_in_registers=False)
+attention_product(32, "f16", a_in_registers=True, transposes=False)
+multiplying = attention_product(64, "bf16", a_in_registers=True)
+plant(multiplying, FENCE, "", "@product0 .* no proxy fence")
+plant(multiplying, "aligned 0", "aligned 1", "@use0 .* uses the result of @product0")
+plant(multiplying, "p, 1, 1, 1", "p, -1, 1, 1", "@product0 .* no model")
 
 # One warpgroup takes the registers that two others give up.
 trading = Kernel(

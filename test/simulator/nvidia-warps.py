@@ -57,6 +57,60 @@ def half_warps():
     Kernel(body).gives(TARGET, np.repeat([20, 3], 16))
 
 
+def votes():
+    """Each half votes for itself, on what holds in no, some and all of its lanes."""
+    body = "%half = arith.shli <i32 65535>, <i32 t floordiv 16 * 16> : i32"
+    expected = []
+    for ayes, holds in (("t - 20", lane == 20), ("t floordiv 16", lane < 16)):
+        halves = holds.reshape(2, 16)
+        for kind, outcome in (
+            ("any", halves.any(1)),
+            ("all", halves.all(1)),
+            ("uni", halves.all(1) | ~halves.any(1)),
+            ("ballot", (holds << lane).reshape(2, 16).sum(1)),
+        ):
+            i, type = len(expected), "i32" if kind == "ballot" else "i1"
+            body += f"""
+            %vote{i} = nvvm.vote.sync {kind} %half, <is {ayes}> -> {type}
+            %wide{i} = arith.extui %vote{i} : {type} to i64
+            llvm.store %wide{i}, <out {256 * i} + t * 8> : i64, !llvm.ptr<1>"""
+            expected.append(np.repeat(outcome, 16))
+    Kernel(body, result=f"{len(expected)}x32xi64").gives(TARGET, np.array(expected))
+
+
+def permutations():
+    """A nibble of 8 or more gives a byte's sign."""
+    pools = random.integers(-128, 128, (32, 8), np.int8)
+    nibbles = random.integers(0, 16, (32, 4))
+    selectors = (nibbles << [0, 4, 8, 12]).sum(1).astype(np.int32)
+    body = """
+    %low = llvm.load <arg0 t * 8> : !llvm.ptr<1> -> i32
+    %high = llvm.load <arg0 t * 8 + 4> : !llvm.ptr<1> -> i32
+    %nibbles = memref.load %arg1[%t] : memref<32xi32>
+    %x = nvvm.prmt <default> %nibbles, %low, %high : i32
+    llvm.store %x, <out t * 4> : i32, !llvm.ptr<1>"""
+    expected = np.take_along_axis(np.hstack([pools, pools >> 7]), nibbles, 1)
+    Kernel(body, [pools, selectors], "32x4xi8").gives(TARGET, expected)
+
+
+def approximations():
+    """Subnormal results are flushed, and so are the reciprocal's operands."""
+    x = np.float32([-np.inf, -140, 2.0**-130, 2.0**127, *random.uniform(-9, 9, 28)])
+    body = """
+    %x = memref.load %arg0[%t] : memref<32xf32>
+    %y0 = llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz"(%x) : (f32) -> f32
+    %y1 = nvvm.rcp.approx.ftz.f %x : f32
+    %y2 = llvm.inline_asm "tanh.approx.f32 $0, $1;", "=f,f" %x : (f32) -> f32"""
+    for i in range(3):
+        body += f"\nllvm.store %y{i}, <out {128 * i} + t * 4> : f32, !llvm.ptr<1>"
+    power, reciprocal, tanh = Kernel(body, [x], "3x32xf32").run(TARGET)
+    np.testing.assert_allclose(power, [0, 0, 1, np.inf, *np.exp2(x[4:])], rtol=1e-6)
+    np.testing.assert_allclose(
+        reciprocal, [0, -1 / 140, np.inf, 0, *1 / x[4:]], rtol=1e-6
+    )
+    np.testing.assert_allclose(tanh, np.tanh(x), rtol=2**-10)
+
+
 def copies(size):
     """Lane t copies t mod (size + 1) bytes. The last one's source ends with them."""
     data = random.integers(1, 100, 31 * size + 31 % (size + 1), np.int8)
@@ -74,12 +128,12 @@ def copies(size):
     Kernel(body, [data], f"32x{size}xi8").gives(TARGET, expected)
 
 
-def load_matrices(name, count, address, register):
+def load_matrices(name, count, address, register, layout="row"):
     """Defines %name0, %name1, ... as values of the type `register`."""
     type = f"!llvm.struct<({', '.join(['i32'] * count)})>" if count > 1 else "i32"
     text = f"""
     %{name} = nvvm.ldmatrix <shared {address}> {{num = {count} : i32,
-        layout = #nvvm.mma_layout<row>, eltType = #nvvm.ld_st_matrix_elt_type<b16>,
+        layout = #nvvm.mma_layout<{layout}>, eltType = #nvvm.ld_st_matrix_elt_type<b16>,
         shape = #nvvm.ld_st_matrix_shape<m = 8, n = 8>}} : (!llvm.ptr<3>) -> {type}"""
     for i in range(count):
         word = f"%{name}"
@@ -88,6 +142,20 @@ def load_matrices(name, count, address, register):
             text += f"\n{word} = llvm.extractvalue %{name}[{i}] : {type}"
         text += f"\n%{name}{i} = llvm.bitcast {word} : i32 to {register}"
     return text
+
+
+def transposed_matrices(count):
+    """Each lane ends up with the pair that it would have of the transposes."""
+    matrices = random.integers(0, 9999, (4, 8, 8), np.int16)
+    body = """
+    %x = llvm.load <arg0 t * 16> invariant : !llvm.ptr<1> -> vector<4xi32>
+    llvm.store %x, <shared t * 16> : vector<4xi32>, !llvm.ptr<3>
+    nvvm.barrier0"""
+    body += load_matrices("m", count, "t * 16", "i32", "col")
+    for i in range(count):
+        body += f"\nllvm.store %m{i}, <out {128 * i} + t * 4> : i32, !llvm.ptr<1>"
+    expected = matrices[:count].transpose(0, 2, 1)
+    Kernel(body, [matrices], f"{count}x8x8xi16").gives(TARGET, expected)
 
 
 def product(lhs, rhs):
@@ -159,6 +227,11 @@ def atomics():
 
 shuffles()
 half_warps()
+votes()
+permutations()
+approximations()
+for count in (1, 2, 4):
+    transposed_matrices(count)
 for size in (4, 8, 16):
     copies(size)
 for element in ("f16", "bf16", "i8", "f8E4M3FN"):

@@ -53,6 +53,8 @@ enum class Format : uint32_t {
   U8
 };
 
+enum class Approximation : uint32_t { Exp2, Reciprocal, Tanh };
+
 /// What a lane can ask about its place. All have three dimensions but the last.
 enum class Place : uint32_t { Thread, Workgroup, WorkgroupSize, Grid, Lane };
 
@@ -122,6 +124,10 @@ SLUICE_SIM_CALL uint32_t sluiceSimEncode(double value, Format format,
 
 /// Converts two 8-bit floats to two F16.
 SLUICE_SIM_CALL uint32_t sluiceSimWidenPair(uint32_t pair, Format format);
+
+/// The chips' approximations, but as exact as the host's functions. All but
+/// `Tanh` take subnormal operands and results as zeros.
+SLUICE_SIM_CALL float sluiceSimApproximate(Approximation function, float x);
 
 /// Multiplies two 16-bit floats by two others.
 SLUICE_SIM_CALL uint32_t sluiceSimMultiplyPairs(uint32_t lhs, uint32_t rhs,

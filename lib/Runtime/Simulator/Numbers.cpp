@@ -140,3 +140,13 @@ void simulator::multiply(const float *a, const float *b, float *product,
     }
   }
 }
+
+float simulator::sluiceSimApproximate(Approximation function, float x) {
+  auto flush = [](float value) {
+    return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0F, value)
+                                                  : value;
+  };
+  if (function == Approximation::Tanh)
+    return std::tanh(x);
+  return flush(function == Approximation::Exp2 ? std::exp2(x) : 1 / flush(x));
+}

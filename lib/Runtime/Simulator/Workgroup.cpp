@@ -75,6 +75,16 @@ void Lane::checkWholeWarp(Site at, LaneMask present) const {
           describeSet("lane", all & ~present).c_str());
 }
 
+Lane::Votes Lane::vote(Site at, Party joined, bool agrees) {
+  Votes own{0, agrees ? getBit() : 0};
+  meet(at, joined, own, [](auto all) {
+    Votes votes{all.lanes, 0};
+    forEachBit(all.lanes, [&](uint32_t i) { votes.ayes |= all[i].ayes; });
+    forEachBit(all.lanes, [&](uint32_t i) { all[i] = votes; });
+  });
+  return own;
+}
+
 void Lane::waitFor(Site at, Event &event) {
   site = at;
   awaited = &event;

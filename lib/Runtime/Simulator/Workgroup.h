@@ -111,6 +111,12 @@ struct Lane {
     });
   }
 
+  struct Votes {
+    LaneMask voters, ayes;
+  };
+  /// Meets a party, and gives those of its lanes that agree.
+  Votes vote(Site at, Party joined, bool agrees);
+
   /// Lets other lanes run until `event` is notified.
   void waitFor(Site at, Event &event);
 

@@ -34,11 +34,9 @@ gpu.module @unknown_instruction {
 // -----
 
 gpu.module @unknown_form {
-  llvm.func @kernel(%row: !llvm.ptr<3>) attributes {gpu.kernel} {
-    // expected-error @below {{the simulator has no model of this 'nvvm.ldmatrix'}}
-    %x = nvvm.ldmatrix %row {num = 1 : i32, layout = #nvvm.mma_layout<col>,
-        eltType = #nvvm.ld_st_matrix_elt_type<b16>,
-        shape = #nvvm.ld_st_matrix_shape<m = 8, n = 8>} : (!llvm.ptr<3>) -> i32
+  llvm.func @kernel(%x: i32) attributes {gpu.kernel} {
+    // expected-error @below {{the simulator has no model of this 'nvvm.prmt'}}
+    %y = nvvm.prmt <rc8> %x, %x : i32
     llvm.return
   }
 }

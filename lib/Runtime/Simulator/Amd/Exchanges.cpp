@@ -43,6 +43,11 @@ SLUICE_SIM_CALL uint32_t sluiceSimPermuteBackward(Site site, uint32_t address,
   return own.result;
 }
 
+/// A comparison into a mask: a bit for each lane that agrees.
+SLUICE_SIM_CALL uint64_t sluiceSimBallot(Site site, uint32_t agrees) {
+  return Lane::current().vote(site, Party::at(site), agrees).ayes;
+}
+
 /// `v_mbcnt`: adds the bits of `mask` that stand for lower lanes than this one.
 /// Its bit 0 stands for lane `first`.
 SLUICE_SIM_CALL uint32_t sluiceSimCountLowerLanes(uint32_t mask, uint32_t sum,

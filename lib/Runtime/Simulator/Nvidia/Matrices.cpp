@@ -16,13 +16,13 @@ using namespace sluice::simulator::nvidia;
 
 /// Loads or stores `count` matrices of 8x8 16-bit elements. Lane 8m + r gives
 /// the address of row r of matrix m. That row is register m of the lanes 4r to
-/// 4r + 3.
+/// 4r + 3. If `transposes`, those lanes hold column r instead.
 SLUICE_SIM_CALL void sluiceSimMoveMatrices(Site site, Address row,
-                                           uint32_t *registers, uint32_t count,
-                                           Use use) {
+                                           std::byte *registers, uint32_t count,
+                                           Use use, uint32_t transposes) {
   struct Operands {
     Address row;
-    uint32_t *registers;
+    std::byte *registers;
   };
   Lane &lane = Lane::current();
   SharedMemory &shared = lane.workgroup.launch.shared;
@@ -31,12 +31,13 @@ SLUICE_SIM_CALL void sluiceSimMoveMatrices(Site site, Address row,
       std::byte *bytes =
           shared.access(site, lane.warp.lanes[i],
                         shared.locate(site, all[i].row, 16, 16, use), use);
-      for (uint32_t word = 0; word < 4; ++word, bytes += 4) {
-        uint32_t *held = &all[i % 8 * 4 + word].registers[i / 8];
+      for (uint32_t column = 0; column < 8; ++column, bytes += 2) {
+        uint32_t place = transposes ? column * 8 + i % 8 : i % 8 * 8 + column;
+        std::byte *held = all[place / 2].registers + i / 8 * 4 + place % 2 * 2;
         if (use == Read)
-          std::memcpy(held, bytes, 4);
+          std::memcpy(held, bytes, 2);
         else
-          std::memcpy(bytes, held, 4);
+          std::memcpy(bytes, held, 2);
       }
     }
   });

@@ -21,6 +21,7 @@ inline constexpr uint32_t kWarpLanes = 32;
 inline constexpr uint32_t kWarpsPerGroup = 4;
 
 enum class ShuffleMode : uint32_t { Up, Down, Butterfly, Index };
+enum class VoteMode : uint32_t { Any, All, Uniform, Ballot };
 
 /// Where a swizzle of 32, 64 or 128 bytes puts shared memory's byte `offset`.
 /// Within each `width` bytes, it reorders pieces of 16 by the number of the

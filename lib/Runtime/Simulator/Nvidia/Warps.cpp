@@ -50,6 +50,38 @@ SLUICE_SIM_CALL uint64_t sluiceSimShuffle(Site site, ShuffleMode mode,
   return uint64_t{source.has_value()} << 32 | own.result;
 }
 
+SLUICE_SIM_CALL uint32_t sluiceSimVote(Site site, VoteMode mode,
+                                       uint32_t members, uint32_t agrees) {
+  // Like shuffles, votes of one mode match each other.
+  static std::array<char, 4> kinds;
+  auto [voters, ayes] = Lane::current().vote(
+      site, Party::of(&kinds[static_cast<size_t>(mode)], members), agrees);
+  switch (mode) {
+  case VoteMode::Any:
+    return ayes != 0;
+  case VoteMode::All:
+    return ayes == voters;
+  case VoteMode::Uniform:
+    return ayes == 0 || ayes == voters;
+  case VoteMode::Ballot:
+    break;
+  }
+  return ayes;
+}
+
+/// `prmt` in its default mode. Each of four nibbles picks one of eight bytes,
+/// or with its top bit that byte's sign.
+SLUICE_SIM_CALL uint32_t sluiceSimPermuteBytes(uint32_t low, uint32_t high,
+                                               uint32_t nibbles) {
+  uint64_t bytes = uint64_t{high} << 32 | low;
+  uint32_t result = 0;
+  for (uint32_t i = 0; i < 4; ++i, nibbles >>= 4) {
+    uint32_t byte = bytes >> (nibbles & 7) * 8 & 0xFF;
+    result |= (nibbles & 8 ? (byte >> 7) * 0xFF : byte) << i * 8;
+  }
+  return result;
+}
+
 SLUICE_SIM_CALL void sluiceSimSyncWarp(Site site, uint32_t members) {
   static char kind;
   Lane::current().meet(site, Party::of(&kind, members), 0,

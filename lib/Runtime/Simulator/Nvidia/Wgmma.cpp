@@ -24,7 +24,7 @@ static constexpr uint32_t kWarpRows = 16;
 static constexpr uint32_t kDepthBytes = 32;
 
 namespace {
-/// Where a matrix is in shared memory, with its rows along K.
+/// Where a matrix is in shared memory.
 class Descriptor {
 public:
   Descriptor(Site site, uint64_t bits)
@@ -38,12 +38,23 @@ public:
             bits);
   }
 
-  /// The first or the second 16 bytes of a row.
+  /// The first or the second 16 bytes of a row, which runs along K.
   Address locate(uint32_t row, uint32_t half) const {
     uint32_t group = start + row / 8 * stride;
     return getSharedAddress(
         width ? swizzle(group + row % 8 * width + half * 16, width)
               : group + row % 8 * 16 + half * leading);
+  }
+
+  /// A piece of 16 bytes of the line `k`, which runs along M or N. These are
+  /// the canonical layouts of CUTLASS's `make_gmma_desc<Major::MN>`.
+  Address locateTransposed(uint32_t k, uint32_t piece) const {
+    if (!width)
+      return getSharedAddress(start + piece * stride + k / 8 * leading +
+                              k % 8 * 16);
+    uint32_t group = start + piece * 16 / width * leading + k / 8 * stride;
+    return getSharedAddress(
+        swizzle(group + k % 8 * width + piece * 16 % width, width));
   }
 
 private:
@@ -89,27 +100,49 @@ struct MatrixUnit : Unit {
 };
 
 struct WgmmaOperands {
+  const uint32_t *words;
   uint64_t a, b;
   float *sums;
   uint32_t number;
 };
 } // namespace
 
-/// Begins to read rows of a matrix, and gives `take` each (row, k, element).
+/// Begins to read `rows` of a matrix, and gives `take` each (row, k, element).
 template <typename Take>
 static void readRows(Product &product, Lane &lane, Descriptor matrix,
-                     uint32_t firstRow, uint32_t rows, Decoder decode,
-                     Take take) {
+                     bool isTransposed, uint32_t firstRow, uint32_t rows,
+                     Decoder decode, Take take) {
   SharedMemory &shared = lane.workgroup.launch.shared;
-  uint32_t perHalf = 16 / decode.getBytes();
-  for (uint32_t row = 0; row < rows; ++row) {
-    for (uint32_t half = 0; half < 2; ++half) {
-      SharedMemory::Range range = shared.locate(
-          product.site, matrix.locate(firstRow + row, half), 16, 16, Read);
-      product.reads.push_back(
-          shared.begin(product.site, lane, range, Read, Async));
-      for (uint32_t i = 0; i < perHalf; ++i)
-        take(row, half * perHalf + i, decode(shared.at(range.offset), i));
+  auto read = [&](Address piece) {
+    SharedMemory::Range range =
+        shared.locate(product.site, piece, 16, 16, Read);
+    product.reads.push_back(
+        shared.begin(product.site, lane, range, Read, Async));
+    return shared.at(range.offset);
+  };
+  uint32_t perPiece = 16 / decode.getBytes();
+  uint32_t rowStep = isTransposed ? perPiece : 1, kStep = perPiece / rowStep;
+  for (uint32_t row = 0; row < rows; row += rowStep) {
+    for (uint32_t k = 0; k < 2 * perPiece; k += kStep) {
+      const std::byte *piece = read(
+          isTransposed ? matrix.locateTransposed(k, (firstRow + row) / perPiece)
+                       : matrix.locate(firstRow + row, k / perPiece));
+      for (uint32_t i = 0; i < perPiece; ++i)
+        take(row + i % rowStep, k + i / rowStep, decode(piece, i));
+    }
+  }
+}
+
+/// The warp's 16 rows of A, from registers that are laid out as for `mma.sync`.
+static void readRegisters(Gathered<WgmmaOperands> all, Decoder decode,
+                          float *rows) {
+  uint32_t perWord = 4 / decode.getBytes(), depth = 8 * perWord;
+  for (uint32_t holder = 0; holder < kWarpLanes; ++holder) {
+    for (uint32_t word = 0; word < 4; ++word) {
+      uint32_t row = holder / 4 + word % 2 * 8;
+      uint32_t k = word / 2 * depth / 2 + holder % 4 * perWord;
+      for (uint32_t i = 0; i < perWord; ++i)
+        rows[row * depth + k + i] = decode(&all[holder].words[word], i);
     }
   }
 }
@@ -124,14 +157,16 @@ static void checkIssue(Site site, Lane &lane, Gathered<WgmmaOperands> all) {
       fault(site, "has other descriptors in lane %u than in lane 0", i);
 }
 
-/// Sets or adds to `sums`, the lane's `columns / 2` registers. Gives the number
-/// for sluiceSimUseProduct.
-SLUICE_SIM_CALL uint32_t sluiceSimWgmma(Site site, uint64_t a, uint64_t b,
-                                        float *sums, uint32_t columns,
-                                        Format formatA, Format formatB,
-                                        uint32_t adds) {
+/// Sets or adds to `sums`, the lane's `columns / 2` registers. A is the lane's
+/// four `words`, or if that is null is described by `a`. Gives the number for
+/// sluiceSimUseProduct.
+SLUICE_SIM_CALL uint32_t sluiceSimWgmma(Site site, const uint32_t *words,
+                                        uint64_t a, uint64_t b, float *sums,
+                                        uint32_t columns, Format formatA,
+                                        Format formatB, uint32_t transposesA,
+                                        uint32_t transposesB, uint32_t adds) {
   Lane &lane = Lane::current();
-  WgmmaOperands own{a, b, sums, 0};
+  WgmmaOperands own{words, a, b, sums, 0};
   lane.meetWholeWarp(site, own, [&](auto all) {
     checkIssue(site, lane, all);
     auto &unit = lane.workgroup.get<MatrixUnit>();
@@ -139,15 +174,17 @@ SLUICE_SIM_CALL uint32_t sluiceSimWgmma(Site site, uint64_t a, uint64_t b,
     unit.a.resize(kWarpRows * depth);
     unit.b.resize(depth * columns);
     unit.result.resize(kWarpRows * columns);
-
     Product product{site, ++MatrixUnit::of(lane).issued, {}};
-    readRows(product, lane, Descriptor(site, a),
-             lane.warp.index % kWarpsPerGroup * kWarpRows, kWarpRows,
-             Decoder(formatA), [&](uint32_t m, uint32_t k, float value) {
-               unit.a[m * depth + k] = value;
-             });
-    readRows(product, lane, Descriptor(site, b), 0, columns, Decoder(formatB),
-             [&](uint32_t n, uint32_t k, float value) {
+    if (words)
+      readRegisters(all, Decoder(formatA), unit.a.data());
+    else
+      readRows(product, lane, Descriptor(site, a), transposesA,
+               lane.warp.index % kWarpsPerGroup * kWarpRows, kWarpRows,
+               Decoder(formatA), [&](uint32_t m, uint32_t k, float value) {
+                 unit.a[m * depth + k] = value;
+               });
+    readRows(product, lane, Descriptor(site, b), transposesB, 0, columns,
+             Decoder(formatB), [&](uint32_t n, uint32_t k, float value) {
                unit.b[k * columns + n] = value;
              });
     multiply(unit.a.data(), unit.b.data(), unit.result.data(), kWarpRows,
