@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -77,12 +78,21 @@ static Bound boundOfSum(linalg::LinalgOp op) {
           llvm::formatv("a sum of {0:F0} terms in {1}", terms, one.reason)};
 }
 
+/// A GPU kernel may round the probabilities to the query's type.
+static Bound boundOfProbabilities(PagedAttentionOp op) {
+  auto type = cast<FloatType>(getElementTypeOrSelf(op.getQuery()));
+  return type.getWidth() == 8 ? Bound{5e-2, "attention with FP8 queries"}
+                              : boundOf(type);
+}
+
 Bound mlir::sluice::findProgramBound(ModuleOp module, bool isOnGpu) {
   Bound bound;
   bool hasRoundedTo16Bits = false, readsFp8 = false;
   module.walk([&](Operation *op) {
     if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
       bound = looser(bound, boundOfSum(linalgOp));
+    if (auto attention = dyn_cast<PagedAttentionOp>(op); attention && isOnGpu)
+      bound = looser(bound, boundOfProbabilities(attention));
     if (!mayRound(op))
       return;
     bool readsFloat = false;

@@ -7,6 +7,7 @@
 
 #include "sluice/Passes/Decompose.h"
 
+#include "Decompose/DecomposeAttention.h"
 #include "Decompose/Formulas.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -199,6 +200,7 @@ static LogicalResult decomposeMatmul(ScaledMatmulOp op,
 }
 
 void mlir::sluice::populateDecomposePatterns(RewritePatternSet &patterns) {
+  patterns.add(decomposeAttention);
   patterns.add(decomposeQuantize);
   patterns.add(decomposeMatmul);
 }

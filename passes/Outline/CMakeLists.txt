@@ -1,8 +1,10 @@
 sluice_add_component(SluiceOutline
   CheckShapes.cpp
+  CpuAttention.cpp
   CpuKernels.cpp
   CpuMatmul.cpp
   FuseElementwise.cpp
+  GpuAttention.cpp
   GpuKernels.cpp
   HostAccess.cpp
   LoopNest.cpp

@@ -41,9 +41,9 @@ public:
 
   void run() {
     TypeSwitch<Operation *>(op)
-        .Case<QuantizeOp, ScaledMatmulOp, linalg::LinalgOp, tensor::CastOp,
-              tensor::ConcatOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
-              tensor::InsertSliceOp, tensor::ReshapeOp>(
+        .Case<PagedAttentionOp, QuantizeOp, ScaledMatmulOp, linalg::LinalgOp,
+              tensor::CastOp, tensor::ConcatOp, tensor::ExpandShapeOp,
+              tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ReshapeOp>(
             [&](auto typed) { check(typed); })
         .Default([&](Operation *) { checkElementwise(); });
   }
@@ -94,6 +94,26 @@ private:
       for (int64_t dim : llvm::seq(getType(other).getRank()))
         requireSize(other, dim, b.dim(tensors.front(), dim),
                     "the operands to agree in dimension " + Twine(dim));
+  }
+
+  void check(PagedAttentionOp attention) {
+    requireSize(attention.getOutput(), 0, b.dim(attention.getQuery(), 0),
+                "the query and the result to have as many tokens");
+    Int sequences = b.dim(attention.getTable(), 0);
+    requireSize(attention.getLengths(), 0, sequences,
+                "one length for each row of the table");
+    requireSize(attention.getStarts(), 0, sequences + 1,
+                "one entry more in starts than the table has rows");
+    Int pages = b.dim(attention.getKeys(), 0);
+    requireSize(attention.getValues(), 0, pages,
+                "the keys and the values to have as many pages");
+    for (Value scales : attention.getScales())
+      requireSize(scales, 0, pages,
+                  "the caches and their scales to have as many pages");
+    for (Value perHead : {attention.getSinks(), attention.getSlopes()})
+      if (perHead)
+        requireSize(perHead, 0, b.index(attention.getHeads()),
+                    "one sink or slope for each head");
   }
 
   void check(QuantizeOp quantize) {

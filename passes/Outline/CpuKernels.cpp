@@ -213,6 +213,8 @@ static void emitLinalg(KernelBuilder &b, linalg::LinalgOp op) {
 }
 
 void outline::emitCpuKernel(KernelBuilder &b, Operation *op) {
+  if (auto attention = dyn_cast<PagedAttentionOp>(op))
+    return emitCpuAttention(b, attention);
   if (auto matmul = dyn_cast<ScaledMatmulOp>(op))
     return emitCpuMatmul(b, matmul);
   if (auto quantize = dyn_cast<QuantizeOp>(op))

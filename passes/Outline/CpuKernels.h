@@ -22,6 +22,7 @@ inline constexpr int64_t kCpuLanes = 8;
 
 /// Emits the loops of a sluice or linalg op on memrefs.
 void emitCpuKernel(KernelBuilder &b, Operation *op);
+void emitCpuAttention(KernelBuilder &b, PagedAttentionOp op);
 void emitCpuMatmul(KernelBuilder &b, ScaledMatmulOp op);
 
 /// Runs `body` for each number below `count`, in parallel.

@@ -38,7 +38,7 @@ struct Team {
 } // namespace
 
 static int64_t getTeamSize(Operation *op, const Target &target) {
-  if (isa<ScaledMatmulOp>(op))
+  if (isa<PagedAttentionOp, ScaledMatmulOp>(op))
     return target.warpSize;
   auto quantize = dyn_cast<QuantizeOp>(op);
   // Where blocks are one column wide, neighbouring threads take neighbours.
@@ -60,6 +60,8 @@ static int64_t getTeamSize(Operation *op, const Target &target) {
 
 /// The shape of the array of items.
 static SmallVector<Value> getItemSizes(KernelBuilder &b, Operation *op) {
+  if (auto attention = dyn_cast<PagedAttentionOp>(op))
+    return {b.dim(attention.getQuery(), 0), b.index(attention.getHeads())};
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     return getSizes(b, quantize.getScales());
   if (auto matmul = dyn_cast<ScaledMatmulOp>(op))
@@ -78,6 +80,10 @@ static Value reduceWarp(KernelBuilder &b, Value value, int64_t warpSize) {
     value = CombineOp::create(b, value, other.getShuffleResult());
   }
   return value;
+}
+
+Value outline::sumOverWarp(KernelBuilder &b, Value value, int64_t warpSize) {
+  return reduceWarp<arith::AddFOp>(b, value, warpSize);
 }
 
 /// Gives every member the largest of the team's values.
@@ -169,7 +175,7 @@ static void multiplyTile(KernelBuilder &b, ScaledMatmulOp op, Team team,
   // Lane i stores element i of the tile.
   Value own = partial.front();
   for (auto [i, sum] : llvm::enumerate(partial)) {
-    Value total = reduceWarp<arith::AddFOp>(b, sum, team.warpSize);
+    Value total = sumOverWarp(b, sum, team.warpSize);
     own = arith::SelectOp::create(b, team.member.equals(i), total, own);
   }
   Int m = row + team.member / kTile;
@@ -207,6 +213,9 @@ void outline::emitGpuKernel(KernelBuilder &b, Operation *op,
     SmallVector<Value> item = delinearize(b, linear, sizes);
     if (auto quantize = dyn_cast<QuantizeOp>(op))
       quantizeBlock(b, quantize, team, item);
+    else if (auto attention = dyn_cast<PagedAttentionOp>(op))
+      emitGpuAttention(b, attention, b.wrap(item[0]), b.wrap(item[1]),
+                       team.member, team.size);
     else if (auto matmul = dyn_cast<ScaledMatmulOp>(op))
       multiplyTile(b, matmul, team, b.wrap(item[1]) * kTile,
                    b.wrap(item[0]) * kTile);

@@ -15,6 +15,7 @@
 #define SLUICE_PASSES_OUTLINE_GPUKERNELS_H
 
 #include "Support/KernelBuilder.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "sluice/Target/Target.h"
 
 namespace mlir::sluice::outline {
@@ -27,6 +28,13 @@ Int countWorkgroups(KernelBuilder &b, Operation *op, const Target &target);
 
 /// Emits the code of one thread, for an op that is in a `gpu.func`.
 void emitGpuKernel(KernelBuilder &b, Operation *op, const Target &target);
+
+/// Emits one lane's share of the result for one token and head.
+void emitGpuAttention(KernelBuilder &b, PagedAttentionOp op, Int token,
+                      Int head, Int lane, int64_t warpSize);
+
+/// Gives every lane of a warp the sum of their values.
+Value sumOverWarp(KernelBuilder &b, Value value, int64_t warpSize);
 
 } // namespace mlir::sluice::outline
 

@@ -228,10 +228,22 @@ static Operation *convertToLinalg(memref::CopyOp copy) {
 }
 
 static bool needsKernel(Operation *op) {
-  if (!isa<QuantizeOp, ScaledMatmulOp, linalg::LinalgOp, memref::CopyOp>(op))
+  if (!isa<PagedAttentionOp, QuantizeOp, ScaledMatmulOp, linalg::LinalgOp,
+           memref::CopyOp>(op))
     return false;
   return llvm::none_of(op->getOperandTypes(),
                        llvm::IsaPred<TensorType, UnrankedMemRefType>);
+}
+
+/// Attention's kernels keep a head's row in registers or on the stack.
+static LogicalResult checkLimits(Operation *op) {
+  constexpr int64_t kWidestHead = 2048;
+  auto attention = dyn_cast<PagedAttentionOp>(op);
+  int64_t width = attention ? attention.getCaches()[0].shape.width : 0;
+  if (width <= kWidestHead)
+    return success();
+  return op->emitOpError("can be compiled for a width of at most ")
+         << kWidestHead << ", but got " << width;
 }
 
 static LogicalResult outlineFunction(func::FuncOp function, Outliner &outliner,
@@ -244,6 +256,8 @@ static LogicalResult outlineFunction(func::FuncOp function, Outliner &outliner,
                                                     : WalkResult::advance();
   });
   for (Operation *op : ops) {
+    if (failed(checkLimits(op)))
+      return failure();
     auto copy = dyn_cast<memref::CopyOp>(op);
     outliner.outline(copy ? convertToLinalg(copy) : op);
   }

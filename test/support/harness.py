@@ -87,6 +87,7 @@ def read_safetensors(path: Path) -> dict[str, Array]:
 class Run:
     results: list[Array]
     stderr: str
+    stdout: str
 
 
 def run(
@@ -116,7 +117,8 @@ def run(
             f"sluice-run exited with {done.returncode}\n{done.stdout}{done.stderr}"
         )
         arrays = read_safetensors(output) if status == 0 else {}
-    return Run([arrays[f"result{i}"] for i in range(len(arrays))], done.stderr)
+    results = [arrays[f"result{i}"] for i in range(len(arrays))]
+    return Run(results, done.stderr, done.stdout)
 
 
 def opt(source: str, *flags: str) -> str:
@@ -174,14 +176,14 @@ class Batch:
     """One function that computes many cases, each with a check of its own."""
 
     def __init__(self) -> None:
-        self._inputs: list[Array] = []
+        self.inputs: list[Array] = []
         self._arguments: list[Value] = []
         self._lines: list[str] = []
         self._checks: list[tuple[str, Value, Callable[[Array], None]]] = []
 
     def argument(self, array: Array, dynamic: Sequence[int] = ()) -> Value:
-        value = Value(f"%arg{len(self._inputs)}", tensor_type(array, dynamic))
-        self._inputs.append(array)
+        value = Value(f"%arg{len(self.inputs)}", tensor_type(array, dynamic))
+        self.inputs.append(array)
         self._arguments.append(value)
         return value
 
@@ -220,7 +222,7 @@ class Batch:
             source = opt(source, "--sluice-decompose")
             assert "sluice." not in source
             target, flags = "cpu", [*flags, "--disable=raise"]
-        return run(source, self._inputs, target, flags)
+        return run(source, self.inputs, target, flags)
 
     def run(
         self, target: str, flags: Sequence[str] = (), passes: Sequence[str] = ()
