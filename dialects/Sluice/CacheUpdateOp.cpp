@@ -19,7 +19,7 @@ CacheShape CacheUpdateOp::getCacheShape(size_t index) {
                          getLayout(getLayoutsAttr(), index));
 }
 
-/// Rows, results and layouts each come one per cache.
+/// Rows and layouts each come one per cache.
 static LogicalResult verifyCounts(CacheUpdateOp op) {
   size_t caches = op.getCaches().size();
   if (caches == 0)
@@ -31,9 +31,6 @@ static LogicalResult verifyCounts(CacheUpdateOp op) {
            << name << " as caches, " << caches << ", but got " << count;
   };
   if (failed(verifyCount("rows", op.getRows().size())))
-    return failure();
-  if (isa<TensorType>(op.getCaches().front().getType()) &&
-      failed(verifyCount("results", op.getNumResults())))
     return failure();
   ArrayAttr layouts = op.getLayoutsAttr();
   return success(!layouts ||
@@ -80,11 +77,6 @@ static LogicalResult verifyWrite(CacheUpdateOp op, size_t index,
            << name << " to have its element type, "
            << getElementTypeOrSelf(cache) << ", but got "
            << getElementTypeOrSelf(rows);
-  if (op.getNumResults() != 0 &&
-      op.getResult(index).getType() != cache.getType())
-    return op.emitOpError("expected the result for ")
-           << name << " to have its type, " << cache.getType() << ", but got "
-           << op.getResult(index).getType();
   return success();
 }
 
@@ -123,5 +115,16 @@ CacheUpdateOp::reifyResultShapes(OpBuilder &b,
   for (OpResult result : getOperation()->getResults())
     dims.push_back(tensor::getMixedSizes(
         b, getLoc(), getCaches()[result.getResultNumber()]));
+  return success();
+}
+
+LogicalResult RebaseOp::verify() {
+  auto source = cast<MemRefType>(getSource().getType());
+  if (!source.areTrailingDimsContiguous(source.getRank()))
+    return emitOpError("expected a contiguous source, but got ") << source;
+  MemRefType expected = MemRefType::Builder(source).setLayout({});
+  if (getType() != expected)
+    return emitOpError("expected the result to be ")
+           << expected << ", but got " << getType();
   return success();
 }

@@ -41,15 +41,21 @@ static void printFunction(raw_ostream &os, const Export &function) {
     os << "///   arguments[" << index
        << "]: " << quoteInComment(function.argumentNames[index]) << ", ";
     printParameter(os, type);
+    if (function.donations[index] >= 0)
+      os << ", donated: updated in place";
     os << (isa<ShapedType>(type) ? "\n" : ", in host memory\n");
   }
   for (auto [index, type] : llvm::enumerate(function.signature.getResults())) {
     os << "///   results[" << index << "]: ";
     printParameter(os, type);
+    if (int64_t donor = function.getDonor(index); donor >= 0)
+      os << ", at the address of arguments[" << donor << "]";
     os << "\n";
   }
+  bool donates =
+      llvm::any_of(function.donations, [](int64_t to) { return to >= 0; });
   os << llvm::formatv(R"(///
-/// No argument is written.
+/// No {2}argument is written.
 SluiceStatus {0}(
     void *stream, const SluiceTensor *arguments, const SluiceTensor *results,
     void *workspace, size_t workspaceBytes);
@@ -58,7 +64,7 @@ SluiceStatus {0}{1}(
     size_t *workspaceBytes);
 
 )",
-                      function.symbol, kShapesSuffix);
+                      function.symbol, kShapesSuffix, donates ? "other " : "");
 }
 
 void mlir::sluice::printHeader(raw_ostream &os, StringRef target,

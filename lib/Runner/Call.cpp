@@ -54,8 +54,17 @@ Error Call::placeArguments(ArrayRef<Tensor> values) {
     argument.type = value.type->id;
     argument.rank = static_cast<int32_t>(value.shape.size());
     llvm::copy(value.shape, argument.shape);
-    bool isOnHost = function->arguments[index].flags & SLUICE_PARAMETER_ON_HOST;
-    if (Error error = place(value, isOnHost).moveInto(argument.data))
+    uint32_t flags = function->arguments[index].flags;
+    Tensor &tensor = hostArguments.emplace_back(value);
+    if (flags & SLUICE_PARAMETER_DONATED) {
+      Expected<MutableArrayRef<char>> copy =
+          tensor.allocate(std::ssize(value.bytes));
+      if (!copy)
+        return copy.takeError();
+      llvm::copy(value.bytes, copy->begin());
+    }
+    if (Error error = place(tensor, flags & SLUICE_PARAMETER_ON_HOST)
+                          .moveInto(argument.data))
       return error;
   }
   return Error::success();
@@ -77,6 +86,13 @@ Error Call::placeResults() {
     if (!bytes)
       return makeError("the size of {0}, {1}, is negative or overflows",
                        quote(tensor.name), tensor.formatType());
+    if (parameter.flags & SLUICE_PARAMETER_DONATED) {
+      const Tensor &donor = hostArguments[parameter.partner];
+      tensor.bytes = donor.bytes;
+      tensor.storage = donor.storage;
+      result.data = arguments[parameter.partner].data;
+      continue;
+    }
     if (Error error = placePoisoned(tensor, *bytes).moveInto(result.data))
       return error;
     // A scalar result stays where the function's parameter says.

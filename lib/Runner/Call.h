@@ -25,7 +25,8 @@ public:
   using Device = ::sluice::runtime::Device;
 
   /// Results and workspace start as all ones, which is NaN in most float types,
-  /// so that reading what was never written shows. `gpu` is null for the CPU.
+  /// so that reading what was never written shows. A donated argument is a
+  /// copy. `gpu` is null for the CPU.
   static llvm::Expected<Call> create(const SluiceFunction &function,
                                      ArrayRef<Tensor> arguments,
                                      const Device *gpu);
@@ -55,7 +56,7 @@ private:
   std::vector<std::shared_ptr<llvm::MemoryBuffer>> hostBuffers;
 
   std::vector<SluiceTensor> arguments, results;
-  std::vector<Tensor> hostResults;
+  std::vector<Tensor> hostArguments, hostResults;
   void *workspace = nullptr;
   size_t workspaceBytes = 0;
 };

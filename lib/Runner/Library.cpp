@@ -63,6 +63,22 @@ static Error checkElf(llvm::MemoryBufferRef file) {
                    kDescriptorName);
 }
 
+static bool hasValidType(const SluiceParameter &parameter) {
+  return ElementType::get(parameter.type) && parameter.rank >= 0 &&
+         parameter.rank <= SLUICE_MAX_RANK;
+}
+
+static bool hasValidDonations(const SluiceFunction &function) {
+  return llvm::all_of(ArrayRef(function.results, function.numResults),
+                      [&](const SluiceParameter &result) {
+                        return !(result.flags & SLUICE_PARAMETER_DONATED) ||
+                               (result.partner >= 0 &&
+                                result.partner < function.numArguments &&
+                                function.arguments[result.partner].flags ==
+                                    SLUICE_PARAMETER_DONATED);
+                      });
+}
+
 static Error checkDescriptor(const SluiceLibrary &library) {
   if (library.abiVersion != SLUICE_ABI_VERSION)
     return makeError("expected ABI version {0}, found {1}; compile it again "
@@ -70,13 +86,12 @@ static Error checkDescriptor(const SluiceLibrary &library) {
                      SLUICE_ABI_VERSION, library.abiVersion);
   for (const SluiceFunction &function :
        ArrayRef(library.functions, library.numFunctions)) {
-    for (const SluiceParameter &parameter : llvm::concat<const SluiceParameter>(
-             ArrayRef(function.arguments, function.numArguments),
-             ArrayRef(function.results, function.numResults)))
-      if (!ElementType::get(parameter.type) || parameter.rank < 0 ||
-          parameter.rank > SLUICE_MAX_RANK)
-        return makeError("the signature of {0} is corrupt",
-                         quote(function.name));
+    if (!llvm::all_of(ArrayRef(function.arguments, function.numArguments),
+                      hasValidType) ||
+        !llvm::all_of(ArrayRef(function.results, function.numResults),
+                      hasValidType) ||
+        !hasValidDonations(function))
+      return makeError("the signature of {0} is corrupt", quote(function.name));
   }
   return Error::success();
 }

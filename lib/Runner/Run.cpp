@@ -63,6 +63,15 @@ static const SluiceLibrary *compileUnoptimised(ModuleOp module) {
   return compileAndLoad(module, {.target = "cpu", .disabled = {"raise"}});
 }
 
+static Expected<std::vector<Tensor>> runOnce(const SluiceFunction &function,
+                                             ArrayRef<Tensor> arguments,
+                                             const Call::Device *gpu) {
+  Expected<Call> call = Call::create(function, arguments, gpu);
+  if (!call)
+    return call.takeError();
+  return call->run();
+}
+
 namespace {
 /// One use of sluice-run, step by step.
 class Runner {
@@ -78,7 +87,7 @@ private:
   LogicalResult compileSource();
   Error execute();
   Error check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results);
-  Error benchmark(Call &call);
+  Error benchmark(const SluiceFunction &function, ArrayRef<Tensor> arguments);
   Error print(const std::string &line) const;
 
   const RunOptions &options;
@@ -180,10 +189,8 @@ Error Runner::check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results) {
       findFunction(*unoptimised, options.entry);
   if (!function)
     return function.takeError();
-  Expected<Call> call = Call::create(*function, arguments, /*gpu=*/nullptr);
-  if (!call)
-    return call.takeError();
-  Expected<std::vector<Tensor>> references = call->run();
+  Expected<std::vector<Tensor>> references =
+      runOnce(*function, arguments, /*gpu=*/nullptr);
   if (!references)
     return references.takeError();
 
@@ -200,8 +207,13 @@ Error Runner::check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results) {
   return Error::success();
 }
 
-Error Runner::benchmark(Call &call) {
-  Expected<Timing> timing = call.benchmark();
+/// Has buffers of its own, as each call may change the donated ones.
+Error Runner::benchmark(const SluiceFunction &function,
+                        ArrayRef<Tensor> arguments) {
+  Expected<Call> call = Call::create(function, arguments, machine.gpu.get());
+  if (!call)
+    return call.takeError();
+  Expected<Timing> timing = call->benchmark();
   if (!timing)
     return timing.takeError();
   return print(llvm::formatv("benchmark: {0:F2} us per call on {1}, the median "
@@ -221,10 +233,8 @@ Error Runner::execute() {
                     inputs, options.random);
   if (!arguments)
     return arguments.takeError();
-  Expected<Call> call = Call::create(*function, *arguments, machine.gpu.get());
-  if (!call)
-    return call.takeError();
-  Expected<std::vector<Tensor>> results = call->run();
+  Expected<std::vector<Tensor>> results =
+      runOnce(*function, *arguments, machine.gpu.get());
   if (!results)
     return results.takeError();
 
@@ -236,7 +246,7 @@ Error Runner::execute() {
     if (Error error = check(*arguments, *results))
       return error;
   if (options.benchmark)
-    if (Error error = benchmark(*call))
+    if (Error error = benchmark(*function, *arguments))
       return error;
   if (options.output.empty())
     return Error::success();

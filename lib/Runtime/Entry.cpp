@@ -100,15 +100,23 @@ static bool overlap(const Buffer &a, const Buffer &b) {
          (a.begin - b.begin < b.bytes || b.begin - a.begin < a.bytes);
 }
 
-/// `buffers` starts with those that are only read.
 static SluiceStatus checkOverlap(std::span<const Buffer> buffers) {
-  for (size_t i = 0; i < buffers.size(); ++i)
-    for (const Buffer &other : buffers.first(buffers[i].isWritten ? i : 0))
-      if (overlap(buffers[i], other))
+  // From the end, so that a result is named before an argument.
+  for (size_t i = buffers.size(); i-- > 0;) {
+    const Buffer &buffer = buffers[i];
+    if (!buffer.isWritten)
+      continue;
+    for (const Buffer &other : buffers)
+      if (&other != &buffer && overlap(buffer, other))
         return fail(SLUICE_INVALID_ARGUMENT,
-                    "'%s' is written, and overlaps '%s'", buffers[i].name,
+                    "'%s' is written, and overlaps '%s'", buffer.name,
                     other.name);
+  }
   return SLUICE_OK;
+}
+
+static bool isDonated(const SluiceParameter &parameter) {
+  return parameter.flags & SLUICE_PARAMETER_DONATED;
 }
 
 /// Adds the caller's buffers to the `count` that `buffers` has.
@@ -119,19 +127,25 @@ static SluiceStatus checkBuffers(const SluiceFunction &function,
                                  size_t &count) {
   for (int32_t i = 0; i < function.numArguments; ++i) {
     Buffer buffer = getBuffer(function.arguments[i].name, arguments[i],
-                              /*isWritten=*/false);
+                              /*isWritten=*/isDonated(function.arguments[i]));
     // Scalars are read before anything is written.
     bool isScalar = function.arguments[i].flags & SLUICE_PARAMETER_ON_HOST;
     SLUICE_TRY(checkAddress(buffer, isScalar ? buffer.bytes : kAlignment));
     if (!isScalar)
       buffers[count++] = buffer;
   }
-  size_t numRead = count;
-  for (int32_t i = 0; i < function.numResults; ++i)
-    buffers[count++] =
-        getBuffer(function.results[i].name, results[i], /*isWritten=*/true);
+  size_t firstResult = count;
+  for (int32_t i = 0; i < function.numResults; ++i) {
+    const SluiceParameter &result = function.results[i];
+    if (!isDonated(result))
+      buffers[count++] = getBuffer(result.name, results[i], /*isWritten=*/true);
+    else if (results[i].data != arguments[result.partner].data)
+      return fail(SLUICE_INVALID_ARGUMENT,
+                  "'%s' is '%s', updated in place, so it must have its address",
+                  result.name, function.arguments[result.partner].name);
+  }
   buffers[count++] = workspace;
-  for (size_t i = numRead; i < count; ++i)
+  for (size_t i = firstResult; i < count; ++i)
     SLUICE_TRY(checkAddress(buffers[i], kAlignment));
   return checkOverlap({buffers, count});
 }

@@ -7,6 +7,7 @@
 
 #include "sluice/Passes/Bufferize.h"
 
+#include "Bufferize/Donation.h"
 #include "Bufferize/PrepareTensors.h"
 #include "Bufferize/Signature.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -17,6 +18,8 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_BUFFERIZEPASS
@@ -50,7 +53,7 @@ static LogicalResult checkOp(Operation *op) {
   return success();
 }
 
-/// The body sees each argument as a tensor that it may not write.
+/// The body sees each argument as a tensor that it may write only if donated.
 static void bufferizeArguments(func::FuncOp function, TypeRange types) {
   auto b = OpBuilder::atBlockBegin(&function.front());
   for (auto [argument, type] :
@@ -60,10 +63,12 @@ static void bufferizeArguments(func::FuncOp function, TypeRange types) {
       continue;
     argument.setType(type);
     Location loc = argument.getLoc();
+    bool isWritable =
+        getDonatedResult(function, argument.getArgNumber()).has_value();
     Operation *view =
         isa<TensorType>(original)
             ? bufferization::ToTensorOp::create(b, loc, original, argument,
-                                                /*restrict=*/true)
+                                                /*restrict=*/true, isWritable)
                   .getOperation()
             : memref::CastOp::create(b, loc, original, argument).getOperation();
     argument.replaceAllUsesExcept(view->getResult(0), view);
@@ -100,9 +105,12 @@ static void bufferizeBoundary(func::FuncOp function) {
 static LogicalResult bufferizeFunction(func::FuncOp function) {
   if (failed(checkSignature(function, function.getFunctionType())))
     return failure();
-  bufferizeBoundary(function);
+  markDonatedArguments(function);
   if (failed(prepareTensors(function)))
     return failure();
+  // Nothing may fold from here on, or the analysis would miss that a returned
+  // argument is read.
+  bufferizeBoundary(function);
   auto check = [](Operation *op) { return WalkResult(checkOp(op)); };
   if (function.walk<WalkOrder::PreOrder>(check).wasInterrupted())
     return failure();
@@ -111,6 +119,7 @@ static LogicalResult bufferizeFunction(func::FuncOp function) {
   bufferization::OneShotBufferizationOptions options;
   bufferization::BufferizationState state;
   if (failed(bufferization::eliminateEmptyTensors(rewriter, function)) ||
+      failed(bringBackCarriedTensors(function)) ||
       failed(bufferization::runOneShotBufferize(function, options, state)))
     return failure();
 
@@ -127,8 +136,23 @@ struct BufferizePass : sluice::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (isExported(function) && !function->hasAttr(kSignatureAttr) &&
-          failed(bufferizeFunction(function)))
+          (failed(bufferizeFunction(function)) ||
+           failed(reviewCopies(function))))
         return signalPassFailure();
+  }
+
+private:
+  LogicalResult reviewCopies(func::FuncOp function) {
+    if (!usesCaches(function))
+      return success();
+    // One-Shot Bufferize leaves copies between equal views for these to erase.
+    OpPassManager cleanup(func::FuncOp::getOperationName());
+    cleanup.addPass(createCanonicalizerPass());
+    cleanup.addPass(createCSEPass());
+    if (failed(runPipeline(cleanup, function)))
+      return failure();
+    reviewCacheCopies(function);
+    return success();
   }
 };
 } // namespace

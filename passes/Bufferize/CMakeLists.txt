@@ -1,5 +1,6 @@
 sluice_add_component(SluiceBufferize
   Bufferize.cpp
+  Donation.cpp
   InlineCalls.cpp
   OpModels.cpp
   PlanBuffers.cpp

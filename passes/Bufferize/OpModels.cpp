@@ -6,9 +6,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Bufferize/Signature.h"
+#include "Support/Caches.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "sluice/Passes/Bufferize.h"
@@ -29,9 +31,10 @@ static MutableOperandRange getOutputsMutable(PagedAttentionOp op) {
   return op.getBufferMutable();
 }
 
-/// The buffer of `tensor`, or a contiguous copy if it is strided.
+/// The buffer of `tensor` as kernels need it, contiguous and aligned, or else a
+/// copy of it.
 static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
-                                            Value tensor,
+                                            Location loc, Value tensor,
                                             const BufferizationOptions &options,
                                             BufferizationState &state) {
   FailureOr<Value> buffer = getBuffer(rewriter, tensor, options, state);
@@ -41,7 +44,8 @@ static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
   if (buffer->getType() == type)
     return buffer;
 
-  Location loc = tensor.getLoc();
+  if (isUsableInPlace(*buffer))
+    return RebaseOp::create(rewriter, loc, type, *buffer).getResult();
   SmallVector<Value> sizes;
   for (int64_t i = 0; i < type.getRank(); ++i)
     if (type.isDynamicDim(i))
@@ -111,7 +115,7 @@ struct IntoBuffersModel
     SmallVector<Value> inputs;
     for (Value operand : op->getOperands()) {
       FailureOr<Value> buffer =
-          getContiguousBuffer(rewriter, operand, options, state);
+          getContiguousBuffer(rewriter, op->getLoc(), operand, options, state);
       if (failed(buffer))
         return failure();
       inputs.push_back(*buffer);
@@ -130,12 +134,52 @@ struct IntoBuffersModel
     return success();
   }
 };
+
+/// An op that writes each result over an operand.
+template <typename OpT>
+struct InPlaceModel
+    : DstBufferizableOpInterfaceExternalModel<InPlaceModel<OpT>, OpT> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    SmallVector<Value> operands = op->getOperands();
+    for (Value &operand : operands) {
+      if (!isa<TensorType>(operand.getType()))
+        continue;
+      FailureOr<Value> buffer =
+          getContiguousBuffer(rewriter, op->getLoc(), operand, options, state);
+      if (failed(buffer))
+        return failure();
+      operand = *buffer;
+    }
+    auto typed = cast<OpT>(op);
+    OpT::create(rewriter, op->getLoc(), TypeRange(), operands,
+                typed.getProperties());
+
+    SmallVector<Value> results;
+    for (OpOperand &init : typed.getDpsInitsMutable()) {
+      if (!isa<TensorType>(init.get().getType()))
+        continue;
+      Value written = operands[init.getOperandNumber()];
+      FailureOr<Value> home = getBuffer(rewriter, init.get(), options, state);
+      if (failed(home))
+        return failure();
+      if (!isUsableInPlace(*home) &&
+          failed(options.createMemCpy(rewriter, op->getLoc(), written, *home)))
+        return failure();
+      results.push_back(*home);
+    }
+    replaceOpWithBufferizedValues(rewriter, op, results);
+    return success();
+  }
+};
 } // namespace
 
 void mlir::sluice::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, SluiceDialect *) {
     PagedAttentionOp::attachInterface<IntoBuffersModel<PagedAttentionOp>>(
         *context);
+    CacheUpdateOp::attachInterface<InPlaceModel<CacheUpdateOp>>(*context);
     QuantizeOp::attachInterface<IntoBuffersModel<QuantizeOp>>(*context);
     ScaledMatmulOp::attachInterface<IntoBuffersModel<ScaledMatmulOp>>(*context);
   });

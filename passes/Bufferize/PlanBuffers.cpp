@@ -7,6 +7,7 @@
 
 #include "Bufferize/Signature.h"
 #include "Bufferize/Workspace.h"
+#include "Support/Caches.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
@@ -30,7 +31,8 @@ using namespace mlir::sluice;
 static LogicalResult checkArgumentsAreOnlyRead(func::FuncOp function) {
   BufferViewFlowAnalysis aliases(function);
   for (BlockArgument argument : function.getArguments()) {
-    if (!isa<MemRefType>(argument.getType()))
+    if (!isa<MemRefType>(argument.getType()) ||
+        getDonatedResult(function, argument.getArgNumber()))
       continue;
     for (Value alias : aliases.resolve(argument))
       for (Operation *user : alias.getUsers())
@@ -95,7 +97,12 @@ public:
         shapes(func::FuncOp::create(function.getLoc(),
                                     (function.getName() + ".shapes").str(),
                                     getShapesType(signature))),
-        slice(function, *shapes->addEntryBlock()) {}
+        slice(function, *shapes->addEntryBlock()),
+        donors(signature.getNumResults()) {
+    for (BlockArgument argument : function.getArguments())
+      if (auto result = getDonatedResult(function, argument.getArgNumber()))
+        donors[*result] = argument;
+  }
 
   LogicalResult plan(SymbolTable &symbols) {
     moveAssertions();
@@ -157,8 +164,9 @@ private:
   /// For each result, the allocation that its buffer replaces, or null.
   SmallVector<Operation *> chooseResultStorage() {
     SmallVector<Operation *> storage;
-    for (Value result : returnOp->getOperands()) {
-      Operation *allocation = findStorage(result);
+    for (auto [result, donor] :
+         llvm::zip_equal(returnOp->getOperands(), donors)) {
+      Operation *allocation = donor ? nullptr : findStorage(result);
       storage.push_back(llvm::is_contained(storage, allocation) ? nullptr
                                                                 : allocation);
     }
@@ -184,12 +192,17 @@ private:
 
   void placeResults(ArrayRef<Operation *> storage) {
     ImplicitLocOpBuilder b(returnOp->getLoc(), returnOp);
-    for (auto [result, allocation] :
-         llvm::zip_equal(returnOp->getOpOperands(), storage)) {
+    for (auto [result, allocation, donor] :
+         llvm::zip_equal(returnOp->getOpOperands(), storage, donors)) {
       Value buffer =
           function.front().addArgument(result.get().getType(), b.getLoc());
+      if (donor && getOrigin(result.get()) == donor)
+        continue;
       if (!allocation) {
-        memref::CopyOp::create(b, result.get(), buffer);
+        auto copy = memref::CopyOp::create(b, result.get(), buffer);
+        // Other results may still need what the donated buffer holds.
+        if (donor)
+          b.setInsertionPoint(copy);
         continue;
       }
       bool isReshaped = result.get() != allocation->getResult(0);
@@ -229,6 +242,8 @@ private:
   Operation *returnOp;
   OwningOpRef<func::FuncOp> shapes;
   ShapeSlice slice;
+  /// For each result, the argument whose buffer it has, or null.
+  SmallVector<Value> donors;
 };
 } // namespace
 

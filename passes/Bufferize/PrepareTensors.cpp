@@ -7,8 +7,10 @@
 
 #include "Bufferize/PrepareTensors.h"
 
+#include "Support/Caches.h"
 #include "Support/KernelBuilder.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -124,41 +126,85 @@ static void unshareEmpty(tensor::EmptyOp op) {
     op.erase();
 }
 
-/// Whether `next` may live in the buffer of a carried tensor other than `own`.
-static bool changesPlace(OpOperand &next, Value own, ValueRange carried) {
+/// Given one tensor as two caches, One-Shot Bufferize would copy it for both.
+static void unshareCaches(Operation *op) {
+  OperandRange caches = getCachesWritten(op);
+  DenseSet<Value> seen;
+  for (auto [index, cache] : llvm::enumerate(caches)) {
+    auto type = dyn_cast<RankedTensorType>(cache.getType());
+    if (!type || seen.insert(cache).second)
+      continue;
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    op->setOperand(
+        caches.getBeginOperandIndex() + index,
+        bufferization::AllocTensorOp::create(b, type, ValueRange(), cache));
+  }
+}
+
+namespace {
+/// A tensor that a region of a loop starts with, and what it passes on for it.
+struct Carried {
+  Value start;
+  OpOperand *next;
+};
+} // namespace
+
+static SmallVector<Carried> findCarriedTensors(func::FuncOp function) {
+  SmallVector<Carried> all;
+  auto add = [&](ValueRange starts, MutableArrayRef<OpOperand> yielded) {
+    for (auto [start, next] : llvm::zip(starts, yielded))
+      if (isa<RankedTensorType>(start.getType()) &&
+          start.getType() == next.get().getType() && start != next.get())
+        all.push_back({start, &next});
+  };
+  function.walk([&](scf::ForOp loop) {
+    add(loop.getRegionIterArgs(),
+        loop.getBody()->getTerminator()->getOpOperands());
+  });
+  function.walk([&](scf::WhileOp loop) {
+    add(loop.getBeforeArguments(),
+        loop.getConditionOp()->getOpOperands().drop_front());
+    add(loop.getAfterArguments(), loop.getYieldOp()->getOpOperands());
+  });
+  return all;
+}
+
+static void checkShapeStays(Carried carried) {
+  auto [start, next] = carried;
+  auto type = cast<RankedTensorType>(start.getType());
+  KernelBuilder b(next->getOwner()->getLoc(), next->getOwner());
+  for (int64_t i = 0; i < type.getRank(); ++i)
+    if (type.isDynamicDim(i))
+      cf::AssertOp::create(b, b.dim(next->get(), i).equals(b.dim(start, i)),
+                           "a tensor that a loop carries changes its shape");
+}
+
+/// Whether the next value may live in the buffer of another carried tensor.
+static bool changesPlace(Carried carried) {
   bufferization::BufferizationOptions options;
   bufferization::TraversalConfig config;
   config.alwaysIncludeLeaves = false;
   auto isOther = [&](Value value) {
-    return value != own && llvm::is_contained(carried, value);
+    return value != carried.start && isa<BlockArgument>(value) &&
+           value.getParentBlock() == carried.start.getParentBlock();
   };
   return !bufferization::AnalysisState(options)
-              .findValueInReverseUseDefChain(&next, isOther, config)
+              .findValueInReverseUseDefChain(carried.next, isOther, config)
               .empty();
 }
 
 /// A buffer that is allocated in a loop has the same address in each iteration,
 /// so it cannot carry a value to the next. Copy the value to the buffer that
 /// the iteration started with; the copy folds away if it is there already.
-static void carryInPlace(MutableArrayRef<OpOperand> yielded,
-                         ValueRange carried) {
-  SmallVector<std::pair<OpOperand *, Value>> moves;
-  for (auto [next, start] : llvm::zip(yielded, carried)) {
-    auto type = dyn_cast<RankedTensorType>(start.getType());
-    if (!type || type != next.get().getType() || next.get() == start)
-      continue;
-    KernelBuilder b(next.getOwner()->getLoc(), next.getOwner());
-    for (int64_t i = 0; i < type.getRank(); ++i)
-      if (type.isDynamicDim(i))
-        cf::AssertOp::create(b, b.dim(next.get(), i).equals(b.dim(start, i)),
-                             "a tensor that a loop carries changes its shape");
-    // Values that change places are saved before any is overwritten.
-    if (changesPlace(next, start, carried))
-      next.set(bufferization::AllocTensorOp::create(b, type, ValueRange(),
-                                                    next.get()));
-    moves.emplace_back(&next, start);
+/// Those that `mustSave` are copied aside before any buffer is overwritten.
+static void carryInPlace(ArrayRef<Carried> all,
+                         function_ref<bool(Carried)> mustSave) {
+  for (auto [start, next] : llvm::make_filter_range(all, mustSave)) {
+    ImplicitLocOpBuilder b(next->getOwner()->getLoc(), next->getOwner());
+    next->set(bufferization::AllocTensorOp::create(
+        b, cast<RankedTensorType>(start.getType()), ValueRange(), next->get()));
   }
-  for (auto [next, start] : moves) {
+  for (auto [start, next] : all) {
     ImplicitLocOpBuilder b(next->getOwner()->getLoc(), next->getOwner());
     next->set(
         bufferization::MaterializeInDestinationOp::create(b, next->get(), start)
@@ -176,14 +222,32 @@ LogicalResult mlir::sluice::prepareTensors(func::FuncOp function) {
 
   function.walk(fillSplat);
   function.walk(unshareEmpty);
-  function.walk([](scf::ForOp loop) {
-    carryInPlace(loop.getBody()->getTerminator()->getOpOperands(),
-                 loop.getRegionIterArgs());
+  function.walk(unshareCaches);
+  SmallVector<Carried> carried = findCarriedTensors(function);
+  llvm::for_each(carried, checkShapeStays);
+  // An updated tensor usually stays where it is. One-Shot Bufferize would not
+  // see that through an inner loop, and take the copy for a conflict.
+  llvm::erase_if(carried, [](Carried tensor) {
+    return getAncestors(tensor.next->get()).contains(tensor.start) &&
+           !changesPlace(tensor);
   });
-  function.walk([](scf::WhileOp loop) {
-    carryInPlace(loop.getConditionOp()->getOpOperands().drop_front(),
-                 loop.getBeforeArguments());
-    carryInPlace(loop.getYieldOp()->getOpOperands(), loop.getAfterArguments());
+  carryInPlace(carried, changesPlace);
+  return success();
+}
+
+LogicalResult mlir::sluice::bringBackCarriedTensors(func::FuncOp function) {
+  SmallVector<Carried> carried = findCarriedTensors(function);
+  if (carried.empty())
+    return success();
+  bufferization::OneShotBufferizationOptions options;
+  options.allowReturnAllocsFromLoops = true;
+  bufferization::OneShotAnalysisState state(function, options);
+  if (failed(bufferization::analyzeOp(function, state)))
+    return failure();
+  llvm::erase_if(carried, [&](Carried tensor) {
+    return state.areEquivalentBufferizedValues(tensor.next->get(),
+                                               tensor.start);
   });
+  carryInPlace(carried, [](Carried) { return true; });
   return success();
 }

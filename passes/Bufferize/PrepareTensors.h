@@ -16,6 +16,10 @@ namespace mlir::sluice {
 /// suits a planned workspace and a device.
 LogicalResult prepareTensors(func::FuncOp function);
 
+/// Copies back each tensor that a loop carries, and that bufferization would
+/// leave in another buffer than the iteration started with. This comes last.
+LogicalResult bringBackCarriedTensors(func::FuncOp function);
+
 } // namespace mlir::sluice
 
 #endif // SLUICE_PASSES_BUFFERIZE_PREPARETENSORS_H

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -148,7 +149,7 @@ Value ShapeSlice::computeSize(Value buffer, int64_t dimension) {
       .Case([&](memref::ViewOp op) {
         return getValue(Value(op.getSizes()[dynamicIndex]));
       })
-      .Case<memref::CastOp, memref::AssumeAlignmentOp>(
+      .Case<memref::CastOp, memref::AssumeAlignmentOp, RebaseOp>(
           [&](Operation *op) { return getSize(op->getOperand(0), dimension); })
       .Case([&](memref::ReinterpretCastOp op) {
         return getValue(op.getMixedSizes()[dimension]);

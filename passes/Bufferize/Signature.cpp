@@ -62,6 +62,13 @@ std::string mlir::sluice::getArgumentName(func::FuncOp function,
   return "arg" + std::to_string(index);
 }
 
+std::optional<unsigned> mlir::sluice::getDonatedResult(func::FuncOp function,
+                                                       unsigned index) {
+  if (auto result = function.getArgAttrOfType<IntegerAttr>(index, kDonatedAttr))
+    return result.getValue().getLimitedValue(UINT_MAX);
+  return std::nullopt;
+}
+
 /// Why the ABI cannot pass `type`, or nothing if it can.
 static StringRef findObstacle(Type type) {
   if (isa<ShapedType>(type) && !isa<RankedTensorType, MemRefType>(type))
@@ -124,6 +131,23 @@ FunctionType mlir::sluice::getShapesType(FunctionType signature) {
       SmallVector<Type>(countDynamicSizes(signature.getResults()) + 1, index));
 }
 
+static LogicalResult checkDonations(func::FuncOp function,
+                                    FunctionType signature) {
+  DenseSet<unsigned> taken;
+  for (unsigned index : llvm::seq(function.getNumArguments())) {
+    if (!function.getArgAttr(index, kDonatedAttr))
+      continue;
+    std::optional<unsigned> result = getDonatedResult(function, index);
+    if (index >= signature.getNumInputs() ||
+        !isa<ShapedType>(signature.getInput(index)) || !result ||
+        *result >= signature.getNumResults() || !taken.insert(*result).second)
+      return emitError(function.getLoc())
+             << "expected '" << kDonatedAttr << "' of argument " << index
+             << " to be on a tensor, and to name a result that no other does";
+  }
+  return success();
+}
+
 FailureOr<FunctionType> mlir::sluice::readSignature(func::FuncOp function) {
   auto attribute = function->getAttrOfType<TypeAttr>(kSignatureAttr);
   auto signature =
@@ -132,7 +156,8 @@ FailureOr<FunctionType> mlir::sluice::readSignature(func::FuncOp function) {
     return emitError(function.getLoc())
            << "expected a function type in the attribute '" << kSignatureAttr
            << "', which --sluice-bufferize adds";
-  if (failed(checkSignature(function, signature)))
+  if (failed(checkSignature(function, signature)) ||
+      failed(checkDonations(function, signature)))
     return failure();
   FunctionType expected = function->hasAttr(kShapesAttr)
                               ? getPlannedType(signature)

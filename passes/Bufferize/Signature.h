@@ -19,6 +19,9 @@ inline constexpr StringLiteral kSignatureAttr = "sluice.signature";
 inline constexpr StringLiteral kShapesAttr = "sluice.shapes";
 /// On an argument: its name.
 inline constexpr StringLiteral kNameAttr = "sluice.name";
+/// On an argument that is updated in place: the index of the result that it
+/// becomes.
+inline constexpr StringLiteral kDonatedAttr = "sluice.donated_to";
 
 struct AbiType {
   SluiceType code;
@@ -42,6 +45,9 @@ MemRefType getContiguousType(Type type);
 /// The `sluice.name` of an argument, else `arg<i>`.
 std::string getArgumentName(func::FuncOp function, unsigned index);
 
+/// The result that an argument is donated to, if any.
+std::optional<unsigned> getDonatedResult(func::FuncOp function, unsigned index);
+
 /// Whether callers of the library are to see `function`.
 inline bool isExported(func::FuncOp function) {
   return function.isPublic() && !function.isExternal();
@@ -63,7 +69,7 @@ FunctionType getPlannedType(FunctionType signature);
 FunctionType getShapesType(FunctionType signature);
 
 /// Reads `sluice.signature`, and emits an error unless `function` has the type
-/// that it implies at the function's stage.
+/// that it implies at the function's stage, and donates only what it can.
 FailureOr<FunctionType> readSignature(func::FuncOp function);
 
 } // namespace mlir::sluice

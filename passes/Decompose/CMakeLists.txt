@@ -1,5 +1,6 @@
 sluice_add_component(SluiceDecompose
   AttentionRow.cpp
+  CacheUpdate.cpp
   Decompose.cpp
   DecomposeAttention.cpp
   ExpandFp8.cpp

@@ -7,6 +7,7 @@
 
 #include "sluice/Passes/Decompose.h"
 
+#include "Decompose/CacheUpdate.h"
 #include "Decompose/DecomposeAttention.h"
 #include "Decompose/Formulas.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -203,6 +204,7 @@ void mlir::sluice::populateDecomposePatterns(RewritePatternSet &patterns) {
   patterns.add(decomposeAttention);
   patterns.add(decomposeQuantize);
   patterns.add(decomposeMatmul);
+  patterns.add(decomposeCacheUpdate);
 }
 
 namespace {

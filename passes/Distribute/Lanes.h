@@ -148,6 +148,8 @@ private:
   void distributeScatter(ScatterOp scatter);
 
   void distributeRead(vector::TransferReadOp read);
+  /// Loads `run` elements at a time.
+  void readRuns(vector::TransferReadOp read, int64_t run);
   /// Whether the whole tile is in bounds.
   Int isInside(VectorTransferOpInterface transfer);
   /// Calls `access` with the position, indices and bounds check of each

@@ -74,7 +74,57 @@ Int Lanes::isInside(VectorTransferOpInterface transfer) {
   return inside;
 }
 
+/// Whether a lane holds whole runs of `run` columns, each of which is aligned
+/// in memory, and in or out of bounds as one.
+static bool movesRuns(VectorTransferOpInterface transfer, LayoutAttr layout,
+                      int64_t run) {
+  int64_t columns = transfer.getShapedType().getShape().back();
+  return llvm::all_of(
+             llvm::concat<const Digit>(layout.getLanes(), layout.getWarps()),
+             [&](const Digit &digit) { return digit.step[1] % run == 0; }) &&
+         layout.getShape()[1] % run == 0 && ShapedType::isStatic(columns) &&
+         columns % run == 0 && isMultipleOf(transfer.getIndices().back(), run);
+}
+
+/// How many elements a lane can load or store at once.
+static int64_t getRun(VectorTransferOpInterface transfer, LayoutAttr layout) {
+  VectorType tile = transfer.getVectorType();
+  AffineMap map = transfer.getPermutationMap();
+  if (!tile.getElementType().isIntOrFloat() ||
+      !llvm::is_contained({8, 16, 32}, tile.getElementTypeBitWidth()) ||
+      !isContiguousBuffer(transfer.getShapedType()) ||
+      !map.getResult(1).isFunctionOfDim(map.getNumDims() - 1))
+    return 1;
+  int64_t run = kWidestAccess / getElementBytes(tile);
+  while (run > 1 && !movesRuns(transfer, layout, run))
+    run /= 2;
+  return run;
+}
+
+void Lanes::readRuns(vector::TransferReadOp read, int64_t run) {
+  auto type = VectorType::get(run, read.getType().getElementType());
+  Value padding =
+      vector::BroadcastOp::create(b, type, mapping.lookup(read.getPadding()));
+  std::map<Position, Value> elements;
+  forEachElement(read, run, [&](Position at, ValueRange indices, Int inBounds) {
+    auto load = [&]() -> Value {
+      return vector::LoadOp::create(
+          b, type, mapping.lookup(read.getBase()), indices,
+          /*nontemporal=*/false, llvm::MaybeAlign(run * getElementBytes(type)));
+    };
+    auto loaded = vector::ToElementsOp::create(
+        b, b.choose(inBounds, load, [&] { return padding; }));
+    for (int64_t i : llvm::seq(run))
+      elements[{at[0], at[1] + i}] = loaded.getResult(i);
+  });
+  setRegisters(read, llvm::map_to_vector(
+                         getLayout(read, read.getType()).getRegisterPositions(),
+                         [&](Position at) { return elements[at]; }));
+}
+
 void Lanes::distributeRead(vector::TransferReadOp read) {
+  if (int64_t run = getRun(read, getLayout(read, read.getType())); run > 1)
+    return readRuns(read, run);
   Value memory = mapping.lookup(read.getBase());
   Value padding = mapping.lookup(read.getPadding());
   auto readAll = [&](bool checks) -> Value {
@@ -98,30 +148,6 @@ void Lanes::distributeRead(vector::TransferReadOp read) {
               b.choose(
                   isInside(read), [&] { return readAll(/*checks=*/false); },
                   [&] { return readAll(/*checks=*/true); }));
-}
-
-/// Whether a lane holds whole runs of `run` columns, each of which is aligned
-/// in memory, and in or out of bounds as one.
-static bool writesRuns(vector::TransferWriteOp write, LayoutAttr layout,
-                       int64_t run) {
-  int64_t columns = write.getShapedType().getShape().back();
-  return llvm::all_of(
-             llvm::concat<const Digit>(layout.getLanes(), layout.getWarps()),
-             [&](const Digit &digit) { return digit.step[1] % run == 0; }) &&
-         layout.getShape()[1] % run == 0 && ShapedType::isStatic(columns) &&
-         columns % run == 0 && isMultipleOf(write.getIndices().back(), run);
-}
-
-/// How many elements a lane can store at once.
-static int64_t getRun(vector::TransferWriteOp write, LayoutAttr layout) {
-  VectorType tile = write.getVectorType();
-  if (!llvm::is_contained({8, 16, 32}, tile.getElementTypeBitWidth()) ||
-      !write.getPermutationMap().isMinorIdentity())
-    return 1;
-  int64_t run = kWidestAccess / getElementBytes(tile);
-  while (run > 1 && !writesRuns(write, layout, run))
-    run /= 2;
-  return run;
 }
 
 void Lanes::distributeWrite(vector::TransferWriteOp write) {

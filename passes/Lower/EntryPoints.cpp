@@ -123,16 +123,18 @@ static Value defineTable(HostBuilder &b, const Twine &name, size_t count,
   return LLVM::AddressOfOp::create(b, b.defineGlobal(name, build));
 }
 
-/// A SluiceParameter.
+/// A SluiceParameter. `partner` is negative unless it is donated.
 static Value describeParameter(HostBuilder &b, StringRef name, Type type,
-                               int64_t flags) {
+                               int64_t flags, int64_t partner) {
+  if (partner >= 0)
+    flags |= SLUICE_PARAMETER_DONATED;
   SmallVector<Value> shape;
   for (int64_t size : getParameterShape(type))
     shape.push_back(b.i64(ShapedType::isDynamic(size) ? SLUICE_DYNAMIC : size));
   Value rank = b.i32(std::ssize(shape));
   shape.resize(SLUICE_MAX_RANK, b.i64(0));
   return b.aggregate({b.string(name), b.i32(getAbiType(type).code), rank,
-                      b.aggregate(shape), b.i64(flags)});
+                      b.aggregate(shape), b.i32(flags), b.i32(partner)});
 }
 
 /// A SluiceFunction.
@@ -144,12 +146,13 @@ static Value describeFunction(HostBuilder &b, const Export &function,
       b, "sluice.arguments." + function.symbol, inputs.size(), [&](size_t i) {
         return describeParameter(
             b, function.argumentNames[i], inputs[i],
-            isa<ShapedType>(inputs[i]) ? 0 : SLUICE_PARAMETER_ON_HOST);
+            isa<ShapedType>(inputs[i]) ? 0 : SLUICE_PARAMETER_ON_HOST,
+            function.donations[i]);
       });
   Value results = defineTable(
       b, "sluice.results." + function.symbol, outputs.size(), [&](size_t i) {
-        return describeParameter(b, "result" + std::to_string(i), outputs[i],
-                                 0);
+        return describeParameter(b, "result" + std::to_string(i), outputs[i], 0,
+                                 function.getDonor(i));
       });
 
   Type pointer = b.getPointerType();

@@ -92,7 +92,8 @@ void mlir::sluice::writeExports(ModuleOp module, ArrayRef<Export> exports) {
          {"symbol", b.getStringAttr(function.symbol)},
          {"signature", TypeAttr::get(function.signature)},
          {"arguments", b.getStrArrayAttr(llvm::to_vector_of<StringRef>(
-                           function.argumentNames))}}));
+                           function.argumentNames))},
+         {"donations", b.getDenseI64ArrayAttr(function.donations)}}));
   module->setAttr(kExportsAttr, b.getArrayAttr(entries));
 }
 
@@ -104,9 +105,11 @@ static std::optional<Export> readExport(Attribute attribute) {
   auto symbol = entry.getAs<StringAttr>("symbol");
   auto type = entry.getAs<TypeAttr>("signature");
   auto arguments = entry.getAs<ArrayAttr>("arguments");
+  auto donations = entry.getAs<DenseI64ArrayAttr>("donations");
   auto signature = type ? dyn_cast<FunctionType>(type.getValue()) : nullptr;
   if (!name || !symbol || toIdentifier(symbol) != symbol.getValue() ||
-      !signature || !arguments ||
+      !signature || !arguments || !donations ||
+      donations.size() != signature.getNumInputs() ||
       arguments.size() != signature.getNumInputs() ||
       !llvm::all_of(arguments, llvm::IsaPred<StringAttr>))
     return std::nullopt;
@@ -114,7 +117,11 @@ static std::optional<Export> readExport(Attribute attribute) {
     if (!llvm::all_of(types, isParameterType))
       return std::nullopt;
 
-  Export function{name.str(), symbol.str(), signature, {}};
+  Export function{name.str(),
+                  symbol.str(),
+                  signature,
+                  {},
+                  llvm::to_vector(donations.asArrayRef())};
   for (StringRef argument : arguments.getAsValueRange<StringAttr>())
     function.argumentNames.push_back(argument.str());
   return function;

@@ -32,6 +32,14 @@ struct Export {
   std::string symbol;
   FunctionType signature;
   SmallVector<std::string> argumentNames;
+  /// For each argument, the result that it is donated to, or -1.
+  SmallVector<int64_t> donations;
+
+  /// The argument that is donated to `result`, or -1.
+  int64_t getDonor(size_t result) const {
+    const auto *found = llvm::find(donations, static_cast<int64_t>(result));
+    return found == donations.end() ? -1 : found - donations.begin();
+  }
 };
 
 /// Gives each function a symbol: its name, unless C or the library has another

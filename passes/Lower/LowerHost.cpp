@@ -14,10 +14,12 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "sluice/Passes/Lower.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_LOWERHOSTPASS
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "sluice/Passes/Lower.h.inc"
 } // namespace mlir::sluice
 
@@ -74,9 +76,13 @@ static LogicalResult collectExports(ModuleOp module,
              << "' to name a function of type " << getShapesType(*signature);
 
     planned.push_back({body, shapes});
-    exports.push_back({body.getName().str(), "", *signature, {}});
-    for (unsigned i : llvm::seq(signature->getNumInputs()))
-      exports.back().argumentNames.push_back(getArgumentName(body, i));
+    Export function{body.getName().str(), "", *signature, {}, {}};
+    for (unsigned i : llvm::seq(signature->getNumInputs())) {
+      function.argumentNames.push_back(getArgumentName(body, i));
+      std::optional<int64_t> result = getDonatedResult(body, i);
+      function.donations.push_back(result.value_or(-1));
+    }
+    exports.push_back(std::move(function));
   }
   chooseSymbols(exports);
 
@@ -112,6 +118,19 @@ static void returnAfterFailedCalls(HostBuilder &b) {
     b.moveBefore(call->getNextNode());
     b.callRuntimeOrReturn("sluiceStatus", {});
   });
+}
+
+static void lowerRebase(RebaseOp op, HostBuilder &b) {
+  b.moveBefore(op);
+  auto type = cast<MemRefType>(op.getSource().getType());
+  MemRefDescriptor source(b.toLLVM(op.getSource()));
+  SmallVector<Value> sizes;
+  for (unsigned dim : llvm::seq<unsigned>(type.getRank()))
+    if (type.isDynamicDim(dim))
+      sizes.push_back(source.size(b, op.getLoc(), dim));
+  Value data = source.bufferPtr(b, op.getLoc(), b.getConverter(), type);
+  op.replaceAllUsesWith(b.makeMemRef(op.getType(), data, sizes));
+  op.erase();
 }
 
 /// A symbol that stays in the module must not hide an entry point.
@@ -181,6 +200,7 @@ static LogicalResult lowerHost(ModuleOp module, const Target &target) {
   hideFunctions(module);
   HostBuilder b(module);
   returnAfterFailedCalls(b);
+  module.walk([&](RebaseOp op) { lowerRebase(op, b); });
   FailureOr<EmbeddedKernels> kernels = lowerLaunches(b, target);
   if (failed(kernels))
     return failure();

@@ -41,9 +41,10 @@ public:
 
   void run() {
     TypeSwitch<Operation *>(op)
-        .Case<PagedAttentionOp, QuantizeOp, ScaledMatmulOp, linalg::LinalgOp,
-              tensor::CastOp, tensor::ConcatOp, tensor::ExpandShapeOp,
-              tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ReshapeOp>(
+        .Case<CacheUpdateOp, PagedAttentionOp, QuantizeOp, ScaledMatmulOp,
+              linalg::LinalgOp, tensor::CastOp, tensor::ConcatOp,
+              tensor::ExpandShapeOp, tensor::ExtractSliceOp,
+              tensor::InsertSliceOp, tensor::ReshapeOp>(
             [&](auto typed) { check(typed); })
         .Default([&](Operation *) { checkElementwise(); });
   }
@@ -135,6 +136,18 @@ private:
                       (side == 0 ? "M" : "N"));
       checkScales(factor.values, factor.scales, factor.block, factor.name);
     }
+  }
+
+  void check(CacheUpdateOp update) {
+    Int tokens = b.dim(update.getPlaces(), 0);
+    for (auto [index, rows] : llvm::enumerate(update.getRows()))
+      requireSize(rows, 0, tokens,
+                  "one row for each token in cache #" + Twine(index));
+    if (Value starts = update.getStarts())
+      requireSize(starts, 0, b.dim(update.getTable(), 0) + 1,
+                  "one entry more in starts than the table has rows");
+    else if (Value table = update.getTable())
+      requireSize(table, 0, tokens, "one row of the table for each token");
   }
 
   /// Interval arithmetic. The right side of all but a sum is a constant.

@@ -7,6 +7,7 @@
 
 #include "Outline/CpuKernels.h"
 
+#include "Decompose/CacheUpdate.h"
 #include "Outline/LoopNest.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -163,6 +164,21 @@ static void emitQuantize(KernelBuilder &b, QuantizeOp op) {
 }
 
 //===----------------------------------------------------------------------===//
+// cache_update
+//===----------------------------------------------------------------------===//
+
+/// A task takes some heads of all the tokens, in order, so the later token
+/// wins.
+static void emitCacheUpdate(KernelBuilder &b, CacheUpdateOp op) {
+  for (auto [index, rows] : llvm::enumerate(op.getRows())) {
+    Int width = b.dim(rows, 2);
+    forEachSpan(b, b.dim(rows, 1), b.dim(rows, 0) * width, 1, [&](Span heads) {
+      writeRows(b, op, index, heads, {b.index(0), width});
+    });
+  }
+}
+
+//===----------------------------------------------------------------------===//
 // linalg
 //===----------------------------------------------------------------------===//
 
@@ -219,5 +235,7 @@ void outline::emitCpuKernel(KernelBuilder &b, Operation *op) {
     return emitCpuMatmul(b, matmul);
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     return emitQuantize(b, quantize);
+  if (auto update = dyn_cast<CacheUpdateOp>(op))
+    return emitCacheUpdate(b, update);
   emitLinalg(b, cast<linalg::LinalgOp>(op));
 }

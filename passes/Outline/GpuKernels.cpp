@@ -7,6 +7,7 @@
 
 #include "Outline/GpuKernels.h"
 
+#include "Decompose/CacheUpdate.h"
 #include "Decompose/Formulas.h"
 #include "Outline/LoopNest.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -58,6 +59,16 @@ static int64_t getTeamSize(Operation *op, const Target &target) {
   return elements <= 8192 ? target.warpSize : kLargestWorkgroup;
 }
 
+/// The most heads and the most columns that any of the caches has.
+static SmallVector<Value> getLargestRow(KernelBuilder &b, CacheUpdateOp op) {
+  int64_t heads = 0, width = 0;
+  for (size_t index : llvm::seq(op.getCaches().size())) {
+    heads = std::max(heads, op.getCacheShape(index).heads);
+    width = std::max(width, op.getCacheShape(index).width);
+  }
+  return {b.index(heads), b.index(width)};
+}
+
 /// The shape of the array of items.
 static SmallVector<Value> getItemSizes(KernelBuilder &b, Operation *op) {
   if (auto attention = dyn_cast<PagedAttentionOp>(op))
@@ -67,6 +78,8 @@ static SmallVector<Value> getItemSizes(KernelBuilder &b, Operation *op) {
   if (auto matmul = dyn_cast<ScaledMatmulOp>(op))
     return {b.dim(matmul.getRhs(), 0).ceilDiv(kTile),
             b.dim(matmul.getLhs(), 0).ceilDiv(kTile)};
+  if (auto update = dyn_cast<CacheUpdateOp>(op))
+    return getLargestRow(b, update);
   return LoopNest(b, cast<linalg::LinalgOp>(op)).getPointSizes();
 }
 
@@ -186,6 +199,15 @@ static void multiplyTile(KernelBuilder &b, ScaledMatmulOp op, Team team,
   });
 }
 
+/// Writes one element of all the tokens, in order, so the later token wins.
+static void updateCaches(KernelBuilder &b, CacheUpdateOp op, Int head,
+                         Int column) {
+  for (auto [index, rows] : llvm::enumerate(op.getRows()))
+    b.when((head < b.dim(rows, 1)) & (column < b.dim(rows, 2)), [&] {
+      writeRows(b, op, index, {head, head + 1}, {column, column + 1});
+    });
+}
+
 int64_t outline::getWorkgroupSize(Operation *op, const Target &target) {
   return std::max(getTeamSize(op, target), kUsualWorkgroup);
 }
@@ -219,6 +241,8 @@ void outline::emitGpuKernel(KernelBuilder &b, Operation *op,
     else if (auto matmul = dyn_cast<ScaledMatmulOp>(op))
       multiplyTile(b, matmul, team, b.wrap(item[1]) * kTile,
                    b.wrap(item[0]) * kTile);
+    else if (auto update = dyn_cast<CacheUpdateOp>(op))
+      updateCaches(b, update, b.wrap(item[0]), b.wrap(item[1]));
     else
       LoopNest(b, cast<linalg::LinalgOp>(op)).emitPoint(item);
   });

@@ -228,8 +228,8 @@ static Operation *convertToLinalg(memref::CopyOp copy) {
 }
 
 static bool needsKernel(Operation *op) {
-  if (!isa<PagedAttentionOp, QuantizeOp, ScaledMatmulOp, linalg::LinalgOp,
-           memref::CopyOp>(op))
+  if (!isa<CacheUpdateOp, PagedAttentionOp, QuantizeOp, ScaledMatmulOp,
+           linalg::LinalgOp, memref::CopyOp>(op))
     return false;
   return llvm::none_of(op->getOperandTypes(),
                        llvm::IsaPred<TensorType, UnrankedMemRefType>);

@@ -1,3 +1,4 @@
 sluice_add_component(SluicePassSupport
+  Caches.cpp
   KernelBuilder.cpp
 )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 OK, INVALID_ARGUMENT, NO_DEVICE, DEVICE_ERROR, INCOMPATIBLE_LIBRARY = range(5)
-I32, I64, BF16, F32, F8E4M3FN = 4, 5, 7, 8, 10
+I8, I32, I64, BF16, F32, F8E4M3FN = 2, 4, 5, 7, 8, 10
 
 
 class Tensor(ctypes.Structure):

@@ -23,10 +23,14 @@ def BufferizePass : Pass<"sluice-bufferize", "::mlir::ModuleOp"> {
   let summary = "Turns public functions on tensors into functions on memrefs";
   let description = [{
     Records each public function's type in its `sluice.signature` attribute and
-    runs One-Shot Bufferize on it. Arguments become contiguous memrefs that are
-    never written, and a scalar result becomes a memref of rank 0. A tensor
-    that a loop carries stays in one buffer. A function that already has the
-    attribute is left alone.
+    runs One-Shot Bufferize on it. Arguments become contiguous memrefs, and a
+    scalar result becomes a memref of rank 0. A tensor that a loop carries stays
+    in one buffer. A function that already has the attribute is left alone.
+
+    An argument that is returned after a `sluice.cache_update` is donated: it is
+    updated in place, and its attribute `sluice.donated_to` gives the result's
+    index. No other argument is written. Each copy of a whole cache that remains
+    is a warning.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
@@ -43,7 +47,8 @@ def PlanBuffersPass : Pass<"sluice-plan-buffers", "::mlir::ModuleOp"> {
     Gives each function that `-sluice-bufferize` has processed one more argument
     per result, and then a workspace. A result is computed where the caller
     wants it, unless it is an argument, a constant or another result, which is
-    copied. Temporaries whose lives don't overlap share workspace.
+    copied. A donated argument is its result's buffer. Temporaries whose lives
+    don't overlap share workspace.
 
     The attribute `sluice.shapes` then names a function that maps the arguments'
     dynamic sizes to the results' dynamic sizes and the workspace's bytes. It

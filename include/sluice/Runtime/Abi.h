@@ -79,6 +79,9 @@ typedef SluiceStatus (*SluiceRunFunction)(void *stream,
 enum {
   /// A scalar, not a tensor: `data` points to host memory on every target.
   SLUICE_PARAMETER_ON_HOST = 1,
+  /// An argument that is updated in place, or the result that it becomes. The
+  /// two must have the same `data`.
+  SLUICE_PARAMETER_DONATED = 2,
 };
 
 typedef struct SluiceParameter {
@@ -87,7 +90,9 @@ typedef struct SluiceParameter {
   SluiceType type;
   int32_t rank;
   int64_t shape[SLUICE_MAX_RANK];
-  uint64_t flags;
+  uint32_t flags;
+  /// For a donated argument, its result's index, and the other way round.
+  int32_t partner;
 } SluiceParameter;
 
 typedef struct SluiceFunction {

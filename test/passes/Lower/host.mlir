@@ -5,7 +5,7 @@
 // RUN: not sluice-opt %s --sluice-lower=target=z80 2>&1 | FileCheck %s --check-prefix=TARGET
 // RUN: not sluice-opt %s --sluice-lower=disable=raise,outline 2>&1 | FileCheck %s --check-prefix=PASS
 
-// CHECK:      sluice.exports = [{arguments = ["x"], name = "erff",
+// CHECK:      sluice.exports = [{arguments = ["x"], donations = array<i64: -1>, name = "erff",
 // CHECK-SAME:   signature = (tensor<?xf32>) -> tensor<?xf32>, symbol = "sluice_erff"}]
 // CHECK-SAME: sluice.target = "cpu"
 // CHECK-DAG:  llvm.func @erfcf(f32) -> f32

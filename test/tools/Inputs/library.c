@@ -33,7 +33,7 @@ static SluiceStatus run(void *stream, const SluiceTensor *arguments,
   return SLUICE_OK;
 }
 
-static const SluiceParameter kResult = {"result0", SLUICE_F32, 1, {3}, 0};
+static const SluiceParameter kResult = {"result0", SLUICE_F32, 1, {3}, 0, 0};
 static const SluiceFunction kFunction = {"f",      0,      1,  NULL,
                                          &kResult, shapes, run};
 // NOLINTNEXTLINE(readability-identifier-naming): the name is the ABI's.

@@ -8,12 +8,15 @@
 #ifndef SLUICE_DIALECT_SLUICE_CACHEOPS_TD
 #define SLUICE_DIALECT_SLUICE_CACHEOPS_TD
 
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/ViewLikeInterface.td"
 include "sluice/Dialect/Sluice/SluiceBase.td"
 
 defvar Sluice_CacheTypes = Sluice_NarrowTypes # Sluice_WideTypes # [F8E8M0FNU];
 
 def Sluice_CacheUpdateOp
-    : Sluice_Op<"cache_update", [AttrSizedOperandSegments]> {
+    : Sluice_Op<"cache_update", [AttrSizedOperandSegments,
+                                 DestinationStyleOpInterface]> {
   let summary = "Writes one row per token to each of several paged caches";
   let description = [{
     A cache holds `P` pages of `page_size` slots, and in each slot a row of
@@ -86,11 +89,39 @@ def Sluice_CacheUpdateOp
   }];
   let hasCanonicalizer = 0;
   let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getCachesMutable(); }
+
     /// The layout and the sizes of one of the caches.
     CacheShape getCacheShape(size_t index);
 
     /// `slots` or `positions`, whichever the op has: one entry per token.
     Value getPlaces() { return getSlots() ? getSlots() : getPositions(); }
+  }];
+}
+
+def Sluice_RebaseOp
+    : Op<Sluice_Dialect, "rebase", [Pure, ViewLikeOpInterface]> {
+  let summary = "Views a contiguous slice as a buffer of its own";
+  let description = [{
+    The result has the source's elements, and the identity layout: the offset
+    moves into the address. Bufferization makes this op, so that kernels can use
+    a slice, such as one layer's part of a cache, without a copy.
+
+    It is undefined if the source is not aligned to 16 bytes.
+
+    Example:
+
+    ```mlir
+    %layer = sluice.rebase %slice
+      : memref<64x128xf32, strided<[128, 1], offset: ?>> to memref<64x128xf32>
+    ```
+  }];
+  let arguments = (ins AnyStridedMemRef:$source);
+  let results = (outs AnyMemRef:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    Value getViewSource() { return getSource(); }
   }];
 }
 
