@@ -5,6 +5,7 @@ sluice_add_component(SluiceTilePasses
   Attention/KeyLoop.cpp
   Attention/MergeKernel.cpp
   Attention/OutlineAttention.cpp
+  CacheUpdate.cpp
   ChipModel.cpp
   HandOver.cpp
   HoistScales.cpp
@@ -13,6 +14,7 @@ sluice_add_component(SluiceTilePasses
   MatmulTiling.cpp
   MemoryAnalysis.cpp
   OutlineTiles.cpp
+  OwnSlots.cpp
   PersistGrid.cpp
   PipelineLoads.cpp
   PortableTiling.cpp

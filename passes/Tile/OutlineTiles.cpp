@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tile/Attention/Attention.h"
+#include "Tile/CacheUpdate.h"
 #include "Tile/ChipModel.h"
 #include "Tile/Matmul.h"
 #include "Tile/PassDetail.h"
@@ -18,6 +19,17 @@ namespace mlir::sluice {
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
+
+static void outlineUpdate(CacheUpdateOp op, const Target &chip,
+                          SymbolTable &symbols) {
+  if (!llvm::all_of(op->getOperandTypes(), isContiguousBuffer))
+    return;
+  KernelBuilder b(op.getLoc(), op);
+  UpdateSource source;
+  launchCacheUpdate(b, op, op.getCaches(), b.dim(op.getPlaces(), 0), source,
+                    chip, symbols);
+  op.erase();
+}
 
 namespace {
 struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
@@ -38,6 +50,11 @@ struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
       if (failed(outline(op, *chip, symbols)))
         signalPassFailure();
 
+    getOperation().walk([&](CacheUpdateOp op) {
+      if (op.getNumResults() == 0 &&
+          op->getParentOfType<ModuleOp>() == getOperation())
+        outlineUpdate(op, *chip, symbols);
+    });
     AttentionKernels attentionKernels;
     getOperation().walk([&](PagedAttentionOp op) {
       if (op.getBuffer() && op->getParentOfType<ModuleOp>() == getOperation() &&

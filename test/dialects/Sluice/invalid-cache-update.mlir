@@ -19,9 +19,10 @@ func.func @f(%c: tensor<9x4x2x8xf32>, %r: tensor<?x2x8xf32>, %slots: tensor<?xi3
 // -----
 
 func.func @f(%c: tensor<9x4x2x8xf32>, %r: tensor<?x2x8xf32>, %slots: tensor<?xi32>) {
-  // expected-error@+1 {{expected as many results as caches, 1, but got 0}}
-  sluice.cache_update caches(%c) rows(%r) slots(%slots)
-    : (tensor<9x4x2x8xf32>, tensor<?x2x8xf32>, tensor<?xi32>) -> ()
+  // expected-error@+1 {{expected the number of tensor results (1) to be equal to the number of output tensors (2)}}
+  %0 = sluice.cache_update caches(%c, %c) rows(%r, %r) slots(%slots)
+    : (tensor<9x4x2x8xf32>, tensor<9x4x2x8xf32>, tensor<?x2x8xf32>, tensor<?x2x8xf32>, tensor<?xi32>)
+    -> tensor<9x4x2x8xf32>
   return
 }
 
@@ -217,7 +218,7 @@ func.func @f(%c: tensor<9x4x2x8xf32>, %r: tensor<?x2x8xbf16>, %slots: tensor<?xi
 // -----
 
 func.func @f(%c: tensor<9x4x2x8xf32>, %r: tensor<?x2x8xf32>, %slots: tensor<?xi32>) {
-  // expected-error@+1 {{expected the result for cache #0 to have its type}}
+  // expected-error@+1 {{to match type of corresponding result}}
   %0 = sluice.cache_update caches(%c) rows(%r) slots(%slots)
     : (tensor<9x4x2x8xf32>, tensor<?x2x8xf32>, tensor<?xi32>) -> tensor<?x4x2x8xf32>
   return

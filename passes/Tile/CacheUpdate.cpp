@@ -1,0 +1,268 @@
+//===- CacheUpdate.cpp - The tile kernel of a cache update ----------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A workgroup is one warp, and takes a few tokens of one cache:
+//
+//   slots = the tokens' slots, without those that later tokens have too
+//   for each of its parts of a row:
+//     scatter(read(tokens, part), slots)
+//
+// A part is a head, or some columns of a wide one. With few tokens each part
+// has a workgroup, whose loads are then all under way at once. With many, a
+// workgroup takes more parts, which share one search of the later tokens.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tile/CacheUpdate.h"
+
+#include "Tile/ChipModel.h"
+#include "Tile/OwnSlots.h"
+#include "Tile/PassDetail.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// A warp's tokens. Each lane holds columns of only one, so it needs only one
+/// slot, and the lanes of a token still cover 64 bytes at a time.
+static constexpr int64_t kTokens = 8;
+/// Rows are shared out until each multiprocessor has this many workgroups: as
+/// many as hide the memory's latency, or more if they need not search.
+static constexpr int64_t kSearchingWorkgroups = 16;
+static constexpr int64_t kUniqueWorkgroups = 64;
+
+//===----------------------------------------------------------------------===//
+// UpdateSource
+//===----------------------------------------------------------------------===//
+
+static Type getArgumentType(Value outside) {
+  if (auto tensor = dyn_cast<RankedTensorType>(outside.getType()))
+    return MemRefType::get(tensor.getShape(), tensor.getElementType());
+  return outside.getType();
+}
+
+Value UpdateSource::getInput(Value outside) {
+  unsigned index = llvm::find(inputs, outside) - inputs.begin();
+  if (index == inputs.size()) {
+    inputs.push_back(outside);
+    region.insertArgument(index, getArgumentType(outside), outside.getLoc());
+  }
+  return region.getArgument(index);
+}
+
+Int UpdateSource::getSize(KernelBuilder &b, Value array, int64_t dimension) {
+  return b.dim(getInput(array), dimension);
+}
+
+Int UpdateSource::lookUp(KernelBuilder &b, Value array, ArrayRef<Int> indices,
+                         Int mask) {
+  return IndexReader::lookUp(b, getInput(array), indices, mask);
+}
+
+Value UpdateSource::getRows(KernelBuilder &b, Value rows, VectorType tile,
+                            Int token, Int head, Int column) {
+  int64_t width = cast<ShapedType>(rows.getType()).getDimSize(2);
+  Value padding =
+      arith::ConstantOp::create(b, b.getZeroAttr(tile.getElementType()));
+  return vector::TransferReadOp::create(
+      b, tile, getInput(rows), ValueRange{token, head, column}, padding,
+      AffineMap::getMultiDimMapWithTargets(3, {0, 2}, b.getContext()),
+      ArrayRef<bool>{false, width % tile.getDimSize(1) == 0});
+}
+
+//===----------------------------------------------------------------------===//
+// Tiles
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// How the rows of one cache are cut into parts.
+struct Cut {
+  int64_t getPartsOfHead() const {
+    return llvm::divideCeilSigned(shape.width, columns);
+  }
+  int64_t getParts() const { return shape.heads * getPartsOfHead(); }
+
+  CacheShape shape;
+  int64_t columns;
+};
+
+struct UpdateTiling {
+  UpdateTiling(CacheUpdateOp op, UpdateSource &source, const Target &target);
+
+  SmallVector<Cut> cuts;
+  /// Every tile's layout is a crop of this.
+  LayoutAttr layout;
+};
+} // namespace
+
+static int64_t roundUpToPowerOfTwo(int64_t number) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
+}
+
+UpdateTiling::UpdateTiling(CacheUpdateOp op, UpdateSource &source,
+                           const Target &target) {
+  // The lanes that share a row, and the columns that each holds end to end: 16
+  // bytes of the narrowest elements, if the tiles have room for that.
+  int64_t lanes = target.warpSize / kTokens, run = 1;
+  for (auto [index, rows] : llvm::enumerate(op.getRows())) {
+    CacheShape shape = op.getCacheShape(index);
+    int64_t most = source.getMostColumns(rows);
+    int64_t columns = std::min(most, roundUpToPowerOfTwo(shape.width));
+    cuts.push_back({shape, columns});
+    run = std::max(run, std::min({shape.x, columns, most / lanes}));
+  }
+  int64_t step = run * lanes;
+  for (Cut &cut : cuts)
+    cut.columns = std::min(
+        cut.columns, llvm::divideCeilSigned(cut.shape.width, step) * step);
+  layout = LayoutAttr::get(
+      op.getContext(),
+      {{run, {0, 1}}, {UpdateSource::kMostColumns / step, {0, step}}},
+      {{lanes, {0, run}}, {kTokens, {1, 0}}}, {});
+}
+
+/// One head of each of `slots`.
+static RowAccess locate(KernelBuilder &b, Value cache, const CacheShape &shape,
+                        Int slots, Int head) {
+  Value page = slots / shape.pageSize, columns;
+  Int slot = slots % shape.pageSize;
+  switch (shape.layout) {
+  case CacheLayout::Nhd:
+    return {cache, {page, slot, head, columns}};
+  case CacheLayout::Hnd:
+    return {cache, {page, head, slot, columns}};
+  case CacheLayout::ShuffledK:
+    return {cache, {page, head, columns, slot, columns}};
+  case CacheLayout::ShuffledV:
+    return {cache, {page, head, slot / shape.x, columns, slot % shape.x}};
+  }
+  llvm_unreachable("unknown layout");
+}
+
+//===----------------------------------------------------------------------===//
+// The kernel
+//===----------------------------------------------------------------------===//
+
+namespace {
+class UpdateBuilder {
+public:
+  UpdateBuilder(KernelBuilder &b, CacheUpdateOp op, UpdateSource &source,
+                const UpdateTiling &tiling, const Target &target)
+      : b(b), op(op), source(source), tiling(tiling), target(target) {}
+
+  /// `2 ^ shift` workgroups share the parts of the same rows.
+  void build(ValueRange caches, Int shift) {
+    // Early tokens come first, as they have the most to search.
+    Int id =
+        b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(b.getI32Type());
+    Int sharers = b.wrap(arith::ShLIOp::create(b, b.i32(1), shift));
+    Int share = b.wrap(arith::ShRUIOp::create(b, id, shift));
+    Int firstPart = (id & (sharers - 1)).to(b.getIndexType());
+    Int token = (share / caches.size()).to(b.getIndexType()) * kTokens;
+    for (auto [index, cache] : llvm::enumerate(caches))
+      b.when((share % caches.size()).equals(index) &
+                 (firstPart < tiling.cuts[index].getParts()),
+             [&] {
+               update(index, cache, token, firstPart,
+                      sharers.to(b.getIndexType()));
+             });
+  }
+
+private:
+  void update(size_t index, Value cache, Int token, Int firstPart, Int stride) {
+    const Cut &cut = tiling.cuts[index];
+    auto tile =
+        VectorType::get({kTokens, cut.columns}, getElementTypeOrSelf(cache));
+    int64_t partsOfHead = cut.getPartsOfHead();
+    auto getColumn = [&](Int part) { return part % partsOfHead * cut.columns; };
+    auto read = [&](Int part) {
+      return source.getRows(b, op.getRows()[index], tile, token,
+                            part / partsOfHead, getColumn(part));
+    };
+
+    // The first rows are on their way while the slots arrive and are compared.
+    OwnSlots own(b, op, source, cut.shape.pageSize, token, kTokens, target);
+    Value firstRows = read(firstPart);
+    Int slots = own.dropOverwritten();
+
+    auto write = [&](Int part, Value rows) {
+      ScatterOp::create(b, rows,
+                        locate(b, cache, cut.shape, slots, part / partsOfHead),
+                        partsOfHead > 1 ? Value(getColumn(part)) : Value());
+    };
+    write(firstPart, firstRows);
+    b.loop(firstPart + stride, b.index(cut.getParts()), stride,
+           [&](Int part) { write(part, read(part)); });
+  }
+
+  KernelBuilder &b;
+  CacheUpdateOp op;
+  UpdateSource &source;
+  const UpdateTiling &tiling;
+  const Target &target;
+};
+} // namespace
+
+/// The logarithm of how many workgroups share each of `shares` sets of rows. As
+/// that is a power of two, the kernel starts without a division.
+static Int chooseShift(KernelBuilder &b, CacheUpdateOp op,
+                       const UpdateTiling &tiling, Int shares) {
+  int64_t parts = 1;
+  for (const Cut &cut : tiling.cuts)
+    parts = std::max(parts, cut.getParts());
+  Int wanted = b.wrap(ProcessorCountOp::create(b)) *
+               (op.getUnique() ? kUniqueWorkgroups : kSearchingWorkgroups);
+  Int sharers = (wanted / shares.max(1)).min(roundUpToPowerOfTwo(parts)).max(1);
+  return b.i32(31) - b.createOrFold<math::CountLeadingZerosOp>(
+                         Value(sharers.to(b.getI32Type())));
+}
+
+/// Gives a kernel of `symbols` that equals `kernel`, which is in no module yet.
+static KernelOp addOrReuse(KernelOp kernel, SymbolTable &symbols) {
+  for (auto known : symbols.getOp()->getRegion(0).getOps<KernelOp>()) {
+    if (known.getLayouts() == kernel.getLayouts() &&
+        known.getNumOutputs() == kernel.getNumOutputs() &&
+        OperationEquivalence::isRegionEquivalentTo(
+            &known.getRegion(), &kernel.getRegion(),
+            OperationEquivalence::IgnoreLocations)) {
+      kernel.erase();
+      return known;
+    }
+  }
+  symbols.insert(kernel);
+  return kernel;
+}
+
+LaunchOp tile::launchCacheUpdate(KernelBuilder &b, CacheUpdateOp op,
+                                 ValueRange caches, Int tokens,
+                                 UpdateSource &source, const Target &target,
+                                 SymbolTable &symbols) {
+  UpdateTiling tiling(op, source, target);
+  Int shares = tokens.ceilDiv(kTokens) * caches.size();
+  Int shift = chooseShift(b, op, tiling, shares);
+
+  KernelBuilder inside(b.getLoc(), b.getContext());
+  auto kernel =
+      KernelOp::create(inside, "cache_update", caches.size(), /*warps=*/1,
+                       b.getArrayAttr(tiling.layout), /*portable=*/true);
+  Block *body = &source.getRegion().emplaceBlock();
+  inside.setInsertionPointToStart(body);
+  SmallVector<Value> outputs;
+  for (Value cache : caches)
+    outputs.push_back(body->addArgument(getArgumentType(cache), b.getLoc()));
+  UpdateBuilder(inside, op, source, tiling, target)
+      .build(outputs, inside.wrap(source.getInput(shift)));
+  kernel.getRegion().takeBody(source.getRegion());
+
+  bool onTensors = isa<TensorType>(caches.front().getType());
+  return LaunchOp::create(
+      b, onTensors ? TypeRange(caches) : TypeRange(),
+      addOrReuse(kernel, symbols).getSymName(),
+      arith::ShLIOp::create(b, shares, shift.to(b.getIndexType())),
+      source.getInputs(), caches);
+}
