@@ -11,7 +11,6 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
-#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
@@ -19,7 +18,6 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -49,32 +47,6 @@ static void hoistAllocas(LLVM::LLVMFuncOp function) {
   });
 }
 
-namespace {
-
-/// Upstream's pattern leaves the vector's type unconverted, which fails for the
-/// floats that become integers.
-struct FromElementsLowering : ConvertOpToLLVMPattern<vector::FromElementsOp> {
-  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
-
-  LogicalResult
-  matchAndRewrite(vector::FromElementsOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Type type = getTypeConverter()->convertType(op.getType());
-    if (op.getType().getRank() != 1 || !type || type == op.getType())
-      return failure();
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    Value vector = LLVM::PoisonOp::create(b, type);
-    for (auto [index, element] : llvm::enumerate(adaptor.getElements()))
-      vector = LLVM::InsertElementOp::create(
-          b, vector, element,
-          LLVM::ConstantOp::create(b, b.getI64Type(), index));
-    rewriter.replaceOp(op, vector);
-    return success();
-  }
-};
-
-} // namespace
-
 LogicalResult mlir::sluice::convertToLLVM(Operation *root,
                                           LLVMTypeConverter &converter,
                                           RewritePatternSet patterns) {
@@ -86,7 +58,6 @@ LogicalResult mlir::sluice::convertToLLVM(Operation *root,
   populateMathToLLVMConversionPatterns(converter, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
-  patterns.add<FromElementsLowering>(converter, /*benefit=*/2);
 
   ConversionTarget target(*root->getContext());
   target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect,

@@ -25,6 +25,12 @@ HostBuilder::HostBuilder(ModuleOp module)
       return std::nullopt;
     return IntegerType::get(type.getContext(), 16);
   });
+  // Upstream would keep their vectors, which LLVM can represent.
+  converter.addConversion([this](VectorType type) -> std::optional<Type> {
+    if (!isa<Float16Type, BFloat16Type>(type.getElementType()))
+      return std::nullopt;
+    return converter.convertType(type.clone(getI16Type()));
+  });
 }
 
 void HostBuilder::moveBefore(Operation *op) {
