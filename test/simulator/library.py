@@ -5,6 +5,7 @@
 # UNSUPPORTED: sanitize
 # RUN: %python %s %t
 
+import ctypes
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +23,9 @@ llvm.store %x, <shared t * 4> : i32, !llvm.ptr<3>
 gpu.barrier
 %y = llvm.load <shared 252 - t * 4> : !llvm.ptr<3> -> i32
 memref.store %y, %out[%t] : memref<64xi32>"""
+
+# As in PyTorch, the C++ library has used its thread-local storage before the load.
+ctypes.CDLL("libstdc++.so.6")["__cxa_get_globals"]()
 
 source = Path(sys.argv[1] + ".mlir")
 source.write_text(Kernel(BODY, [np.zeros(64, np.int32)], "64xi32", 64, 50).source())

@@ -9,9 +9,10 @@
 
 #include "Runtime/Simulator/Interface.h"
 
-#include <boost/context/protected_fixedsize_stack.hpp>
-
 #include <mutex>
+#include <new>
+#include <sys/mman.h>
+#include <unistd.h>
 
 using namespace sluice::simulator;
 using boost::context::stack_context;
@@ -31,13 +32,30 @@ static StackPool &getStackPool() {
   return *pool;
 }
 
+/// With a guard page below it. The allocator in Boost's static library needs
+/// static thread-local storage, which a host that loads this late may not have.
+static stack_context mapStack() {
+  size_t page = sysconf(_SC_PAGESIZE), size = 2 * kPrivateBytes + page;
+  void *base = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (base == MAP_FAILED)
+    throw std::bad_alloc();
+  if (mprotect(base, page, PROT_NONE) != 0) {
+    munmap(base, size);
+    throw std::bad_alloc();
+  }
+  stack_context stack;
+  stack.size = size;
+  stack.sp = static_cast<char *>(base) + size;
+  return stack;
+}
+
 static stack_context takeStack() {
   StackPool &pool = getStackPool();
   std::scoped_lock lock(pool.mutex);
   if (pool.spare.empty()) {
     pool.spare.reserve(++pool.mapped);
-    return boost::context::protected_fixedsize_stack(2 * kPrivateBytes)
-        .allocate();
+    return mapStack();
   }
   stack_context stack = pool.spare.back();
   pool.spare.pop_back();
