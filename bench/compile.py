@@ -1,4 +1,4 @@
-"""Compiles the benchmark's matmuls into a folder that run.py can use anywhere."""
+"""Compiles the benchmarks into a folder that run.py can use anywhere."""
 
 import argparse
 import shutil
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cases
 import ceiling
+import probe
 
 
 def matmul(n: int, k: int, tile: str | None) -> str:
@@ -40,6 +41,32 @@ func.func @{cases.function_name(n, k)}(%a: {a}, %b: {b}) -> {c} {{
 """
 
 
+def attention(name: str, tile: str | None) -> str:
+    """An FP8 cache comes with descales."""
+    query, cache = cases.ATTENTIONS[name]
+    rows = f"?x{cases.HEADS}x{cases.WIDTH}"
+    pages = f"?x{cases.PAGE_SIZE}x{cases.KV_HEADS}x{cases.WIDTH}x{cache}"
+    operands = {"q": f"{rows}x{query}", "k": pages, "v": pages, "table": "?x?xi32"}
+    operands |= {"starts": "?xi32", "lengths": "?xi32"}
+    descales = ""
+    if cache != "bf16":
+        operands |= dict.fromkeys(("dq", "dk", "dv"), "f32")
+        descales = "descales(%dq, %dk, %dv)"
+    parameters = ", ".join(f"%{x}: tensor<{type}>" for x, type in operands.items())
+    types = ", ".join(f"tensor<{type}>" for type in operands.values())
+    attributes = f"scale = {cases.SCALE} : f32"
+    if tile:
+        attributes += f", tile = array<i64: {tile.replace('x', ', ')}>"
+    return f"""
+func.func @attention_{name}({parameters}) -> tensor<{rows}xbf16> {{
+  %o = sluice.paged_attention %q, %k, %v table(%table) starts(%starts)
+      lengths(%lengths) {descales} {{{attributes}}}
+      : ({types}) -> tensor<{rows}xbf16>
+  return %o : tensor<{rows}xbf16>
+}}
+"""
+
+
 def compile_library(build: Path, library: Path, text: str, flags: list[str]) -> None:
     source = library.with_suffix(".mlir")
     source.write_text(text)
@@ -62,6 +89,59 @@ def compile_variant(
     compile_library(build, library, text, flags)
 
 
+def remove_variants(folder: Path, op: str) -> None:
+    for stale in cases.find_variants(folder, op).values():
+        stale.unlink()
+
+
+def compile_matmul(options: argparse.Namespace) -> None:
+    folder, build = options.folder, options.build
+    remove_variants(folder, "matmul")
+    compile_variant(build, cases.library_path(folder, cases.DEFAULT), [])
+    for name in cases.SCHEDULING_PASSES:
+        library = cases.library_path(folder, f"no-{name}")
+        compile_variant(build, library, [f"--disable={name}"])
+    for tile in options.tile:
+        compile_variant(build, cases.library_path(folder, tile), [], tile)
+
+
+def compile_portable(options: argparse.Namespace) -> None:
+    folder, build = options.folder, options.build
+    compile_variant(build, folder / cases.PORTABLE["FP8"], ["--disable=tma"])
+    text = "".join(bf16_matmul(n, k) for n, k in cases.SHAPES)
+    compile_library(build, folder / cases.PORTABLE["bf16"], text, ["--disable=tma"])
+    compile_library(build, folder / cases.CEILING, ceiling.source(), [])
+
+
+def compile_attention(options: argparse.Namespace) -> None:
+    def compile_as(variant: str, flags: list[str], tile: str | None = None) -> None:
+        names = cases.ATTENTIONS if variant == cases.DEFAULT else ["bf16"]
+        text = "".join(attention(name, tile) for name in names)
+        library = cases.library_path(options.folder, variant, "attention")
+        compile_library(options.build, library, text, flags)
+
+    remove_variants(options.folder, "attention")
+    compile_as(cases.DEFAULT, [])
+    compile_as("no-pipeline-loads", ["--disable=pipeline-loads"])
+    for tile in options.attention_tile:
+        compile_as(tile, [], tile)
+
+
+def compile_probe(options: argparse.Namespace) -> None:
+    text = probe.source(cases.PROBE_KEYS)
+    compile_library(options.build, options.folder / cases.PROBE, text, [])
+
+
+COMPILERS = {
+    "matmul": [compile_matmul],
+    "portable": [compile_portable],
+    "decode": [compile_attention, compile_probe],
+    "fp8-cache": [compile_attention],
+    "prefill": [compile_attention],
+    "skewed": [compile_attention],
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -69,29 +149,29 @@ def main() -> None:
         "--build", type=Path, default=Path(__file__).parents[1] / "build"
     )
     parser.add_argument(
+        "--only", nargs="+", action="extend", choices=cases.SECTIONS, help="sections"
+    )
+    parser.add_argument(
         "--tile",
         action="append",
         default=[],
         metavar="MxNxK",
-        help="also measure this tile, such as 128x192x128",
+        help="also measure this tile of the matmul, such as 128x192x128",
+    )
+    parser.add_argument(
+        "--attention-tile",
+        action="append",
+        default=[],
+        metavar="ROWSxKEYS",
+        help="also measure this tile of attention, such as 128x64",
     )
     options = parser.parse_args()
 
-    folder, build = options.folder, options.build
-    folder.mkdir(parents=True, exist_ok=True)
-    for stale in folder.glob(cases.library_path(folder, "*").name):
-        stale.unlink()
-    shutil.copy(build / "lib" / cases.RUNTIME, folder)
-    compile_variant(build, cases.library_path(folder, cases.DEFAULT), [])
-    for name in cases.SCHEDULING_PASSES:
-        library = cases.library_path(folder, f"no-{name}")
-        compile_variant(build, library, [f"--disable={name}"])
-    compile_variant(build, folder / cases.PORTABLE["FP8"], ["--disable=tma"])
-    text = "".join(bf16_matmul(n, k) for n, k in cases.SHAPES)
-    compile_library(build, folder / cases.PORTABLE["bf16"], text, ["--disable=tma"])
-    compile_library(build, folder / cases.CEILING, ceiling.source(), [])
-    for tile in options.tile:
-        compile_variant(build, cases.library_path(folder, tile), [], tile)
+    options.folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(options.build / "lib" / cases.RUNTIME, options.folder)
+    sections = options.only or cases.SECTIONS
+    for step in dict.fromkeys(step for name in sections for step in COMPILERS[name]):
+        step(options)
 
 
 if __name__ == "__main__":

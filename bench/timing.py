@@ -40,3 +40,29 @@ def race(candidates: Mapping[str, Candidate], sets: int) -> dict[str, float]:
             end.synchronize()
             samples[name].append(start.elapsed_time(end) * 1e3 / calls)
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+# For each rival, its microseconds and ours beside it.
+Duels = dict[str, tuple[float, float]]
+
+
+def duel(ours: Candidate, rivals: Mapping[str, Candidate], sets: int) -> Duels:
+    duels = {}
+    for name, rival in rivals.items():
+        times = race({"rival": rival, "ours": ours}, sets)
+        duels[name] = (times["rival"], times["ours"])
+    return duels
+
+
+def print_duels(times: Mapping[str, Duels], decimals: int = 0) -> None:
+    """A column for each shape, and the geometric mean."""
+    print("Each cell: the rival's microseconds / ours, in a race of the two.")
+    print(f"| rival | {' | '.join(times)} | our speed |")
+    print("|---" * (len(times) + 2) + "|")
+    for rival in next(iter(times.values())):
+        pairs = [duels[rival] for duels in times.values()]
+        cells = (
+            f"{theirs:.{decimals}f} / {ours:.{decimals}f}" for theirs, ours in pairs
+        )
+        speed = statistics.geometric_mean(theirs / ours for theirs, ours in pairs)
+        print(f"| {rival} | {' | '.join(cells)} | {speed:.3f} |", flush=True)
