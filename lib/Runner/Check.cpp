@@ -78,7 +78,7 @@ static Bound boundOfSum(linalg::LinalgOp op) {
           llvm::formatv("a sum of {0:F0} terms in {1}", terms, one.reason)};
 }
 
-/// A GPU kernel may round the probabilities to the query's type.
+/// A kernel may round the probabilities to the query's type.
 static Bound boundOfProbabilities(PagedAttentionOp op) {
   auto type = cast<FloatType>(getElementTypeOrSelf(op.getQuery()));
   return type.getWidth() == 8 ? Bound{5e-2, "attention with FP8 queries"}
@@ -91,7 +91,7 @@ Bound mlir::sluice::findProgramBound(ModuleOp module, bool isOnGpu) {
   module.walk([&](Operation *op) {
     if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
       bound = looser(bound, boundOfSum(linalgOp));
-    if (auto attention = dyn_cast<PagedAttentionOp>(op); attention && isOnGpu)
+    if (auto attention = dyn_cast<PagedAttentionOp>(op))
       bound = looser(bound, boundOfProbabilities(attention));
     if (!mayRound(op))
       return;

@@ -21,15 +21,8 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::formulas;
 
-/// `scalar`, in each element if `type` is a vector.
-static Value spread(KernelBuilder &b, Value scalar, Type type) {
-  if (!isa<VectorType>(type))
-    return scalar;
-  return vector::BroadcastOp::create(b, type, scalar);
-}
-
-static Value expDifference(KernelBuilder &b, Value x, Value y) {
-  return math::ExpOp::create(b, arith::SubFOp::create(b, x, y));
+Real formulas::getWeight(KernelBuilder &b, Value score, Value greatest) {
+  return b.asReal(math::ExpOp::create(b, b.asReal(score) - greatest));
 }
 
 /// `max(x - y, 0)`, for signed `x` and a `y` that is not negative.
@@ -44,10 +37,9 @@ Softmax Softmax::start(KernelBuilder &b, Type type) {
 
 Softmax::Step Softmax::add(KernelBuilder &b, Value score) {
   Value before = greatest;
-  greatest = arith::MaxNumFOp::create(b, before, score);
-  Step step = {expDifference(b, before, greatest),
-               expDifference(b, score, greatest)};
-  sum = math::FmaOp::create(b, sum, step.decay, step.weight);
+  greatest = b.asReal(before).max(score);
+  Step step = {getWeight(b, before, greatest), getWeight(b, score, greatest)};
+  sum = step.decay.fma(sum, step.weight);
   return step;
 }
 
@@ -56,7 +48,7 @@ static Int readIndex(KernelBuilder &b, Value array, ValueRange indices) {
   Value entry = isa<MemRefType>(array.getType())
                     ? Value(memref::LoadOp::create(b, array, indices))
                     : Value(tensor::ExtractOp::create(b, array, indices));
-  return b.wrap(arith::IndexCastOp::create(b, b.getIndexType(), entry));
+  return b.wrap(entry).toSigned(b.getIndexType());
 }
 
 /// The last entry of `starts` that is at most `token`, or -1.
@@ -66,10 +58,9 @@ static Int findSequence(KernelBuilder &b, Value starts, Int token) {
   };
   auto halve = [&](OpBuilder &, Location, ValueRange range) {
     Int middle = (b.wrap(range[0]) + range[1]) / 2;
-    Value hasStarted = arith::CmpIOp::create(
-        b, arith::CmpIPredicate::sle, readIndex(b, starts, {middle}), token);
-    Value low = arith::SelectOp::create(b, hasStarted, middle + 1, range[0]);
-    Value high = arith::SelectOp::create(b, hasStarted, range[1], middle);
+    Int isLater = token.isSignedBelow(readIndex(b, starts, {middle}));
+    Value low = b.select(isLater, range[0], middle + 1);
+    Value high = b.select(isLater, middle, range[1]);
     scf::YieldOp::create(b, ValueRange{low, high});
   };
   SmallVector<Value> all = {b.index(0), b.dim(starts, 0)};
@@ -96,13 +87,13 @@ AttentionRow::AttentionRow(KernelBuilder &b, PagedAttentionOp op, Int token,
     : b(b), op(op), head(head),
       sequence(findSequence(b, op.getStarts(), token)),
       horizon(findHorizon(b, op, sequence, token)), keys{b.index(0), horizon},
-      scale(b.real(b.getF32Type(), op.getScale().convertToFloat())) {
+      scale(b.f32(op.getScale().convertToFloat())) {
   keys.end =
       horizon.min(b.dim(op.getTable(), 1) * op.getCaches()[0].shape.pageSize);
   if (std::optional<int64_t> window = op.getWindow())
     keys.begin = subtractDownToZero(b, horizon, b.index(*window));
   for (Value descale : op.getDescales().take_front(2))
-    scale = arith::MulFOp::create(b, scale, read(b, descale, {}));
+    scale = scale * read(b, descale, {});
 }
 
 /// `condition ? body() : otherwise`.
@@ -144,14 +135,13 @@ AttentionRow::Values AttentionRow::locate(const CacheShape &shape,
                           head / op.getGroupSize(), column);
 }
 
-Value AttentionRow::readCache(const Cache &cache, const Key &key, Int column) {
-  Value element = read(b, cache.elements, locate(cache.shape, key, column));
+Real AttentionRow::readCache(const Cache &cache, const Key &key, Int column) {
+  Real element =
+      b.asReal(read(b, cache.elements, locate(cache.shape, key, column)));
   if (!cache.scales)
     return element;
-  return arith::MulFOp::create(
-      b, element,
-      read(b, cache.scales,
-           locate(cache.scaleShape, key, column / cache.block)));
+  return element * read(b, cache.scales,
+                        locate(cache.scaleShape, key, column / cache.block));
 }
 
 Value AttentionRow::readHeads(Value array, Type type) {
@@ -164,36 +154,29 @@ Value AttentionRow::readHeads(Value array, Type type) {
 }
 
 Value AttentionRow::getScore(const Key &key, Value dot) {
-  Type type = dot.getType();
-  Value score = arith::MulFOp::create(b, dot, spread(b, scale, type));
+  Real score = scale * dot;
   if (std::optional<APFloat> softcap = op.getSoftcap()) {
-    Value cap = b.real(type, softcap->convertToFloat());
-    score = arith::MulFOp::create(
-        b, cap, math::TanhOp::create(b, arith::DivFOp::create(b, score, cap)));
+    Real cap = b.f32(softcap->convertToFloat());
+    score = cap * math::TanhOp::create(b, score / cap);
   }
   if (!op.getSlopes())
     return score;
   Value offset = widen(b, (key.index + 1 - horizon).to(b.getI64Type()));
-  return arith::AddFOp::create(
-      b, score,
-      arith::MulFOp::create(b, readHeads(op.getSlopes(), type),
-                            spread(b, offset, type)));
+  return score + b.asReal(offset) * readHeads(op.getSlopes(), dot.getType());
 }
 
-Value AttentionRow::getNormalizer(Softmax softmax) {
+Real AttentionRow::getNormalizer(Softmax softmax) {
   Type type = softmax.sum.getType();
-  Value total = softmax.sum;
+  Real total = b.asReal(softmax.sum);
   // If the sink's term overflows, the result is the zero that it should be.
   if (op.getSinks())
-    total = arith::AddFOp::create(
-        b, total,
-        expDifference(b, readHeads(op.getSinks(), type), softmax.greatest));
-  Value descale = op.getDescales().empty()
-                      ? b.real(type, 1)
-                      : spread(b, read(b, op.getDescales()[2], {}), type);
+    total =
+        total + getWeight(b, readHeads(op.getSinks(), type), softmax.greatest);
+  Real descale = op.getDescales().empty()
+                     ? b.f32(1)
+                     : b.asReal(read(b, op.getDescales()[2], {}));
   Value zero = b.real(type, 0);
   Value seesNothing =
       arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, softmax.sum, zero);
-  return arith::SelectOp::create(b, seesNothing, zero,
-                                 arith::DivFOp::create(b, descale, total));
+  return b.asReal(b.select(seesNothing, zero, descale / total));
 }

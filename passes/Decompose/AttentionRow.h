@@ -24,15 +24,18 @@ struct Key {
   Int slot;
 };
 
-/// The greatest score so far, and the sum of `exp(score - greatest)`.
+/// `exp(score - greatest)`.
+Real getWeight(KernelBuilder &b, Value score, Value greatest);
+
+/// The greatest score so far, and the sum of the weights.
 struct Softmax {
   /// Before the first key. `type` is `f32` or a vector of them.
   static Softmax start(KernelBuilder &b, Type type);
 
   /// What one more score does to a weighted sum: `sum * decay + weight * x`.
   struct Step {
-    Value decay;
-    Value weight;
+    Real decay;
+    Real weight;
   };
   Step add(KernelBuilder &b, Value score);
 
@@ -60,13 +63,13 @@ public:
   /// The indices of one column of a key's row, in a cache or in its scales.
   Values locate(const CacheShape &shape, const Key &key, Int column);
   /// One column of a key's row times its scale, as `f32`.
-  Value readCache(const Cache &cache, const Key &key, Int column);
+  Real readCache(const Cache &cache, const Key &key, Int column);
 
   /// The score for `dot`, the product of query and key. A vector holds one
   /// element for each head, here and below.
   Value getScore(const Key &key, Value dot);
   /// What turns the weighted sum of the values into the result.
-  Value getNormalizer(Softmax softmax);
+  Real getNormalizer(Softmax softmax);
 
 private:
   Value readHeads(Value array, Type type);
@@ -80,7 +83,7 @@ private:
   /// The keys that causality, the window and the table's width leave.
   Span keys;
   /// `scale * dq * dk`.
-  Value scale;
+  Real scale;
 };
 
 } // namespace mlir::sluice::formulas

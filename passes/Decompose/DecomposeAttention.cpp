@@ -21,9 +21,7 @@
 #include "Decompose/DecomposeAttention.h"
 
 #include "Decompose/AttentionRow.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -55,10 +53,6 @@ static Value generate(KernelBuilder &b, Value output,
   return results.empty() ? Value() : generic.getResult(0);
 }
 
-static Value addProduct(KernelBuilder &b, Value sum, Value x, Value y) {
-  return arith::AddFOp::create(b, sum, arith::MulFOp::create(b, x, y));
-}
-
 namespace {
 
 /// The steps of the formula, for the token and head that `at` begins with.
@@ -71,34 +65,30 @@ public:
     Cache keys = op.getCaches()[0];
     auto addTerm = [&](Int column, ValueRange sum) -> Values {
       Value query = read(b, op.getQuery(), {at[0], at[1], column});
-      return {addProduct(b, sum[0], query, readCache(keys, key, column))};
+      return {readCache(keys, key, column) * query + sum[0]};
     };
-    return getScore(key,
-                    b.loop(b.index(0), b.index(keys.shape.width), b.index(1),
-                           b.real(b.getF32Type(), 0), addTerm)[0]);
+    return getScore(key, b.loop(b.index(0), b.index(keys.shape.width),
+                                b.index(1), Value(b.f32(0)), addTerm)[0]);
   }
 
   Value findGreatest(function_ref<Value(const Key &)> scoreOf) {
-    return forEachKey(
-        Softmax::start(b, b.getF32Type()).greatest,
-        [&](const Key &key, ValueRange greatest) -> Values {
-          return {arith::MaxNumFOp::create(b, greatest[0], scoreOf(key))};
-        })[0];
+    return forEachKey(Softmax::start(b, b.getF32Type()).greatest,
+                      [&](const Key &key, ValueRange greatest) -> Values {
+                        return {b.asReal(greatest[0]).max(scoreOf(key))};
+                      })[0];
   }
 
   /// Column `at[2]` of the result.
   Value computeResult(Value greatest,
                       function_ref<Value(const Key &)> weightOf) {
-    Value zero = b.real(b.getF32Type(), 0);
+    Value zero = b.f32(0);
     Values sums =
         forEachKey({zero, zero}, [&](const Key &key, ValueRange sum) -> Values {
-          Value weight = weightOf(key);
-          Value value = readCache(op.getCaches()[1], key, at[2]);
-          return {arith::AddFOp::create(b, sum[0], weight),
-                  addProduct(b, sum[1], weight, value)};
+          Real weight = b.asReal(weightOf(key));
+          Real value = readCache(op.getCaches()[1], key, at[2]);
+          return {weight + sum[0], weight * value + sum[1]};
         });
-    Value result =
-        arith::MulFOp::create(b, sums[1], getNormalizer({greatest, sums[0]}));
+    Real result = getNormalizer({greatest, sums[0]}) * sums[1];
     return b.convertFloat(result, getElementTypeOrSelf(op.getOutput()));
   }
 
@@ -109,10 +99,6 @@ private:
 };
 
 } // namespace
-
-static Value computeWeight(KernelBuilder &b, Value score, Value greatest) {
-  return math::ExpOp::create(b, arith::SubFOp::create(b, score, greatest));
-}
 
 static Value attendOnTensors(KernelBuilder &b, PagedAttentionOp op) {
   Type f32 = b.getF32Type();
@@ -138,7 +124,7 @@ static Value attendOnTensors(KernelBuilder &b, PagedAttentionOp op) {
         });
       });
   Value weights = generate(b, scores, [&](ArrayRef<Int> at, Value score) {
-    return computeWeight(b, score, read(b, greatest, {at[0], at[1]}));
+    return getWeight(b, score, read(b, greatest, {at[0], at[1]}));
   });
 
   RankedTensorType type = op.getResult().getType();
@@ -160,7 +146,7 @@ static void attendOnBuffers(KernelBuilder &b, PagedAttentionOp op) {
     Value greatest =
         row.findGreatest([&](const Key &key) { return row.computeScore(key); });
     return row.computeResult(greatest, [&](const Key &key) {
-      return computeWeight(b, row.computeScore(key), greatest);
+      return getWeight(b, row.computeScore(key), greatest);
     });
   });
 }

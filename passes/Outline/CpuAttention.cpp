@@ -96,10 +96,8 @@ private:
     vector::StoreOp::create(b, run, panel, ValueRange{b.index(i), column});
   }
 
-  /// The element of head `i`, in each lane.
-  Value pick(Value perHead, int64_t i) {
-    return vector::BroadcastOp::create(
-        b, runType, vector::ExtractOp::create(b, perHead, i));
+  Real pick(Value perHead, int64_t i) {
+    return b.asReal(vector::ExtractOp::create(b, perHead, i));
   }
 
   /// A run of `array`, whose column `c` lies at `locate(c)`, as `f32`.
@@ -125,11 +123,9 @@ private:
     auto inScales = [&](Int column) {
       return row.locate(cache.scaleShape, key, column / cache.block);
     };
-    Value scales = cache.block % lanes == 0
-                       ? vector::BroadcastOp::create(
-                             b, runType, read(b, cache.scales, inScales(first)))
-                       : gather(cache.scales, first, inScales);
-    return arith::MulFOp::create(b, run, scales);
+    return b.asReal(run) * (cache.block % lanes == 0
+                                ? read(b, cache.scales, inScales(first))
+                                : gather(cache.scales, first, inScales));
   }
 
   /// The dot product of each head's query with a key.
@@ -138,8 +134,7 @@ private:
       Value run = readRun(op.getCaches()[0], key, column);
       Values next;
       for (int64_t i : llvm::seq(heads))
-        next.push_back(vector::FMAOp::create(b, load(queries, i, column), run,
-                                             partial[i]));
+        next.push_back(b.asReal(run).fma(load(queries, i, column), partial[i]));
       return next;
     };
     Values dots = b.loop(b.index(0), b.index(width), b.index(lanes),
@@ -154,10 +149,8 @@ private:
     forEachRun([&](Int column) {
       Value run = readRun(op.getCaches()[1], key, column);
       for (int64_t i : llvm::seq(heads)) {
-        Value kept = arith::MulFOp::create(b, load(sums, i, column),
-                                           pick(step.decay, i));
-        store(vector::FMAOp::create(b, pick(step.weight, i), run, kept), sums,
-              i, column);
+        Real kept = pick(step.decay, i) * load(sums, i, column);
+        store(pick(step.weight, i).fma(run, kept), sums, i, column);
       }
     });
   }
@@ -166,8 +159,7 @@ private:
     Type elements = getElementTypeOrSelf(op.getBuffer());
     forEachRun([&](Int column) {
       for (int64_t i : llvm::seq(heads)) {
-        Value run = arith::MulFOp::create(b, load(sums, i, column),
-                                          pick(normalizers, i));
+        Real run = pick(normalizers, i) * load(sums, i, column);
         vector::StoreOp::create(b, b.convertFloat(run, elements),
                                 op.getBuffer(),
                                 ValueRange{token, head + i, column});

@@ -12,8 +12,6 @@
 
 #include "Decompose/AttentionRow.h"
 #include "Outline/GpuKernels.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -36,12 +34,10 @@ struct LaneColumn {
 static Value multiplyColumns(KernelBuilder &b, PagedAttentionOp op,
                              AttentionRow &row, ArrayRef<LaneColumn> columns,
                              const Key &key) {
-  Value dot = b.real(b.getF32Type(), 0);
+  Value dot = b.f32(0);
   for (const LaneColumn &column : columns) {
-    Value element = row.readCache(op.getCaches()[0], key, column.index);
-    dot = arith::SelectOp::create(
-        b, column.exists, math::FmaOp::create(b, column.query, element, dot),
-        dot);
+    Real element = row.readCache(op.getCaches()[0], key, column.index);
+    dot = b.select(column.exists, element.fma(column.query, dot), dot);
   }
   return dot;
 }
@@ -66,21 +62,20 @@ void outline::emitGpuAttention(KernelBuilder &b, PagedAttentionOp op, Int token,
     Softmax::Step step = softmax.add(b, row.getScore(key, dot));
     SmallVector<Value> after = {softmax.greatest, softmax.sum};
     for (auto [column, sum] : llvm::zip_equal(columns, before.drop_front(2)))
-      after.push_back(math::FmaOp::create(
-          b, step.weight, row.readCache(values, key, column.index),
-          arith::MulFOp::create(b, sum, step.decay)));
+      after.push_back(row.readCache(values, key, column.index)
+                          .fma(step.weight, step.decay * sum));
     return after;
   };
   Softmax start = Softmax::start(b, b.getF32Type());
   SmallVector<Value> state = {start.greatest, start.sum};
-  state.append(columns.size(), b.real(b.getF32Type(), 0));
+  state.append(columns.size(), b.f32(0));
   state = row.forEachKey(state, addKey);
 
-  Value normalizer = row.getNormalizer({state[0], state[1]});
+  Real normalizer = row.getNormalizer({state[0], state[1]});
   for (auto [column, sum] :
        llvm::zip_equal(columns, llvm::drop_begin(state, 2))) {
-    Value result = b.convertFloat(arith::MulFOp::create(b, sum, normalizer),
-                                  getElementTypeOrSelf(op.getBuffer()));
+    Value result =
+        b.convertFloat(normalizer * sum, getElementTypeOrSelf(op.getBuffer()));
     b.when(column.exists, [&] {
       memref::StoreOp::create(b, result, op.getBuffer(),
                               ValueRange{token, head, column.index});

@@ -37,7 +37,7 @@ refuse("the caches and their scales", scales=without_a_page(problem.scales))
 
 problem.poison()
 report = execute(problem, ["--check"]).stdout
-assert ("for f32" if TARGET == "cpu" else "for bf16") in report, report
+assert "bound 0.01 for bf16" in report, report
 
 too_wide = make_problem(np.random.default_rng(0), Form(width=2049), [(1, 1)])
 assert "a width of at most 2048, but got 2049" in execute(too_wide, status=1).stderr

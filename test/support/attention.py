@@ -3,9 +3,8 @@
 Caches are kept as [pages, page size, heads, width] until they are passed.
 """
 
-import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -52,10 +51,10 @@ class Problem:
     table: Array
     starts: Array
     lengths: Array
-    scales: list[Array]
-    descales: list[Array]
-    sinks: Array | None
-    slopes: Array | None
+    scales: list[Array] = field(default_factory=list)
+    descales: list[Array] = field(default_factory=list)
+    sinks: Array | None = None
+    slopes: Array | None = None
 
     def view(self, sequence: int) -> tuple[slice, Array, Array, Array, Array]:
         """Its tokens, its seen keys' pages and slots, and for each pair of token
@@ -118,7 +117,8 @@ class Problem:
         return result
 
     def add_to(self, batch: Batch) -> Value:
-        form, types = self.form, []
+        form = self.form
+        types: list[str] = []
 
         def pass_(arrays: Sequence[Array], *dynamic: int) -> str:
             values = [batch.argument(a, dynamic * form.is_dynamic) for a in arrays]
@@ -227,33 +227,28 @@ def make_problem(
         table,
         starts,
         lengths,
-        scales=[],
-        descales=[],
-        sinks=None,
-        slopes=None,
     )
-    return _add_options(random, problem)
+    _add_options(random, problem)
+    return problem
 
 
-def _add_options(random: np.random.Generator, problem: Problem) -> Problem:
+def _add_options(random: np.random.Generator, problem: Problem) -> None:
     """Scales or descales bring the elements of an i8 cache back to about 1."""
     form = problem.form
     shrink = [1 / _spread(element) for element in form.caches]
-    options: dict[str, object] = {}
     if form.scales:
         element, block = form.scales
         shape = oracles.scale_shape(problem.caches[0].shape, (1, 1, 1, block))
-        options["scales"] = [
-            np.float32(2 ** random.uniform(-2, 1, shape) * by).astype(DTYPES[element])
+        problem.scales = [
+            (2 ** random.uniform(-2, 1, shape) * by).astype("f").astype(DTYPES[element])
             for by in shrink
         ]
         shrink = [1, 1]
     if form.descales:
         factors = (0.7, 1.25 * shrink[0], 3 * shrink[1])
-        options["descales"] = [np.array(factor, np.float32) for factor in factors]
+        problem.descales = [np.array(factor, np.float32) for factor in factors]
     if form.sinks:
-        options["sinks"] = random.uniform(-2, 5, form.heads).astype(DTYPES[form.sinks])
+        problem.sinks = random.uniform(-2, 5, form.heads).astype(DTYPES[form.sinks])
     if form.slopes:
         slopes = 2 ** (-8 * np.arange(1, form.heads + 1) / form.heads)
-        options["slopes"] = slopes.astype(DTYPES[form.slopes])
-    return dataclasses.replace(problem, **options)
+        problem.slopes = slopes.astype(DTYPES[form.slopes])
