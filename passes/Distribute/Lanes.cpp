@@ -157,6 +157,17 @@ std::array<Int, 2> tile::getPosition(KernelBuilder &b, ArrayRef<Digit> digits,
   return position;
 }
 
+Value tile::createAssembly(KernelBuilder &b, TypeRange type,
+                           ValueRange operands, StringRef text,
+                           StringRef constraints) {
+  return LLVM::InlineAsmOp::create(
+             b, type, operands, text, constraints,
+             /*has_side_effects=*/true, /*is_align_stack=*/false,
+             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
+             /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
 SmallVector<Value> tile::packWords(KernelBuilder &b, ValueRange elements) {
   Type type = elements[0].getType();
   int64_t count = 32 / type.getIntOrFloatBitWidth();

@@ -35,6 +35,10 @@ Int makeUniform(KernelBuilder &b, const Target &target, Int value);
 std::array<Int, 2> getPosition(KernelBuilder &b, ArrayRef<Digit> digits,
                                Int number);
 
+/// Inline assembly with side effects, and a result if `type` has one.
+Value createAssembly(KernelBuilder &b, TypeRange type, ValueRange operands,
+                     StringRef text, StringRef constraints);
+
 /// Packs scalars of 8 or 16 bits into 32-bit words.
 SmallVector<Value> packWords(KernelBuilder &b, ValueRange elements);
 

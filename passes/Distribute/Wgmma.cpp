@@ -55,16 +55,6 @@ Value Lanes::getDescriptor(Value shared, Int row, int64_t columnBytes,
          (swizzle << 62 | groupDistance << 32 | panelDistance << 16);
 }
 
-static Value createAssembly(KernelBuilder &b, Type type, ValueRange operands,
-                            StringRef text, StringRef constraints) {
-  return LLVM::InlineAsmOp::create(
-             b, type, operands, text, constraints,
-             /*has_side_effects=*/true, /*is_align_stack=*/false,
-             LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-             /*operand_attrs=*/nullptr)
-      .getRes();
-}
-
 /// The waits for wgmma have no operands, so nothing but an empty asm with side
 /// effects keeps LLVM from moving arithmetic across them.
 SmallVector<Value> Lanes::pin(ValueRange registers) {

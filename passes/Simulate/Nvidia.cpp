@@ -13,6 +13,7 @@
 #include "Simulate/Models.h"
 #include "Simulate/NvidiaMatrices.h"
 
+#include "Support/Ptx.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -105,6 +106,13 @@ static LogicalResult model(LLVM::CallIntrinsicOp op, CallBuilder &b) {
 static LogicalResult model(LLVM::InlineAsmOp op, CallBuilder &b) {
   if (op.getAsmString() == "tanh.approx.f32 $0, $1;")
     return b.replaceWithApproximation(Approximation::Tanh);
+  if (op.getAsmString() == kNontemporalCopy && op->getNumOperands() == 3 &&
+      op->getOperand(0).getType().isInteger(32)) {
+    Value to = LLVM::OrOp::create(b, b.resize(op->getOperand(0), 64),
+                                  b.i64(simulator::kSharedWindow));
+    return b.replaceWithCall(
+        "sluiceSimCopy", {to, op->getOperand(1), b.i32(16), op->getOperand(2)});
+  }
   return modelNvidiaMatrixOp(op, b);
 }
 

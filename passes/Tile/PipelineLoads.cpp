@@ -50,7 +50,8 @@ static SmallVector<FillOp> moveToRing(WaitOp wait, int64_t slots) {
     auto copy = source.get().getDefiningOp<CopyOp>();
     b.setInsertionPoint(copy);
     fills.push_back(FillOp::create(b, copy.getLoc(), queue, copy.getSource(),
-                                   copy.getIndices(), copy.getWholeDims()));
+                                   copy.getIndices(), copy.getWholeDims(),
+                                   copy.getNontemporal()));
     source.set(queue);
     copy.erase();
   }
@@ -122,13 +123,21 @@ static bool isDefinedAtAnyStep(Operation *op) {
   return isa<arith::ConstantOp, arith::IndexCastOp, arith::IndexCastUIOp>(op);
 }
 
-static void pipeline(WaitOp wait, scf::ForOp loop, const Slice &positions,
-                     int64_t slots, bool portable) {
+/// Where a loop's first copies start: ahead of any waits just before it, so
+/// that those wait for both at once.
+static Operation *findPrologue(Operation *loop) {
+  while (isa_and_present<WaitOp>(loop->getPrevNode()))
+    loop = loop->getPrevNode();
+  return loop;
+}
+
+static void pipeline(WaitOp wait, scf::ForOp loop, Operation *prologue,
+                     const Slice &positions, int64_t slots, bool portable) {
   SmallVector<FillOp> fills = moveToRing(wait, slots);
   if (slots == 1)
     return;
 
-  KernelBuilder b(loop.getLoc(), loop);
+  KernelBuilder b(loop.getLoc(), prologue);
   auto startCopies = [&](Value step) {
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), step);
@@ -230,6 +239,7 @@ static void pipelineKernel(KernelOp kernel, const Target &target,
   MemoryAnalysis memory(kernel);
   SmallVector<WaitOp> waits;
   SmallVector<Slice, 0> slices;
+  SmallVector<Operation *> prologues;
   for (WaitOp wait : getWaitsForCopies(kernel)) {
     auto loop = dyn_cast<scf::ForOp>(wait->getParentOp());
     if (!loop) {
@@ -242,19 +252,22 @@ static void pipelineKernel(KernelOp kernel, const Target &target,
         succeeded(slice)) {
       waits.push_back(wait);
       slices.push_back(std::move(*slice));
+      prologues.push_back(findPrologue(loop));
     }
   }
   if (waits.empty())
     return;
   if (slots == 0)
     slots = chooseSlots(kernel, waits, target);
-  for (auto [wait, slice] : llvm::zip_equal(waits, slices)) {
+  for (auto [wait, slice, prologue] :
+       llvm::zip_equal(waits, slices, prologues)) {
     // A step that holds a whole loop is long enough to hide any copy.
     auto loop = cast<scf::ForOp>(wait->getParentOp());
     bool isOuter = llvm::any_of(waits, [&](WaitOp other) {
       return loop->isProperAncestor(other->getParentOp());
     });
-    pipeline(wait, loop, slice, isOuter ? std::min<int64_t>(slots, 2) : slots,
+    pipeline(wait, loop, prologue, slice,
+             isOuter ? std::min<int64_t>(slots, 2) : slots,
              isPortable(kernel, target));
   }
 }

@@ -222,6 +222,7 @@ void PortableLanes::issueCopies() {
     int64_t bytes = planCopy(fill).pieceBytes;
     for (int64_t i : llvm::seq(getRounds(tile, bytes, threads))) {
       Piece piece = getPiece(*source, b.wrap(destination), i, bytes);
+      piece.isNontemporal = fill.getNontemporal();
       inRound(tile, b.i32(i), bytes, [&] { vendor->startCopy(piece); });
     }
     vendor->endTile();

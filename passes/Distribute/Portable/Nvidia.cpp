@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Distribute/Portable/Vendor.h"
+#include "Support/Ptx.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -26,6 +27,12 @@ public:
                                    : NVVM::LoadCacheModifierKind::CA;
     Value bytesRead = arith::SelectOp::create(b, piece.inBounds,
                                               b.i32(piece.bytes), b.i32(0));
+    if (piece.isNontemporal && piece.bytes == 16) {
+      Value to = LLVM::PtrToIntOp::create(b, b.getI32Type(), piece.destination);
+      createAssembly(b, TypeRange(), {to, getAddress(b, piece), bytesRead},
+                     kNontemporalCopy, "r,l,r,~{memory}");
+      return;
+    }
     NVVM::CpAsyncOp::create(b, piece.destination, getAddress(b, piece),
                             piece.bytes, cache, bytesRead);
   }

@@ -28,6 +28,7 @@ struct Piece {
   /// lane's. The pieces of a warp lie end to end.
   Value destination = {}, warpDestination = {};
   int64_t bytes = 0;
+  bool isNontemporal = false;
 };
 
 /// What a lane holds of one operand of a matrix instruction.

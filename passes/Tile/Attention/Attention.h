@@ -71,7 +71,8 @@ KernelOp buildLongKernel(KernelBuilder &b, const Attention &attention,
 /// What the short kernel leaves for the merging one. An item is a tile of one
 /// sequence's rows, and a part is what one workgroup sums of an item's keys.
 struct AttentionParts {
-  /// The fields of a record. The last record has the number of items instead.
+  /// The fields of a record. An item that was not split has no rows to merge.
+  /// The last record has the number of items instead.
   enum Field : uint8_t { FirstRow, Rows, FirstPart, Parts, NumFields };
 
   explicit AttentionParts(ValueRange all)
@@ -86,7 +87,8 @@ struct AttentionParts {
   Value sums;
 };
 
-/// The kernel for the other sequences. It writes AttentionParts of `types`.
+/// The kernel for the other sequences. It writes `types`: AttentionParts, and
+/// the op's result.
 KernelOp buildShortKernel(KernelBuilder &b, const Attention &attention,
                           const AttentionTile &tile, TypeRange types);
 

@@ -12,11 +12,12 @@
 //
 // In the long kernel a unit is an item, a tile of one sequence's rows, and a
 // workgroup takes one. In the short kernel it is one step of an item. A share
-// may then hold several items, and start or end within one:
+// may then hold several items, and start or end within one, which is then left
+// in parts to be merged:
 //
 //   item        0 0 1 1 1 1 1 1 1 2 3 3
 //   workgroup   0 0 0 0 1 1 1 1 2 2 2 2
-//   part        0 0 1 1 2 2 2 2 3 4 5 5     item + workgroup
+//   part        . . 1 1 2 2 2 2 3 . . .     item + workgroup
 //
 //
 //===----------------------------------------------------------------------===//
@@ -60,9 +61,6 @@ protected:
     return b.constant(VectorType::get(attention.target.warpSize, type), 0);
   }
   Int sequences() { return narrow(b.dim(operands.getLengths(), 0)); }
-
-  /// Whether this is the short kernel.
-  bool splits = false;
 };
 
 class LongKernel : public SharingKernel {
@@ -78,7 +76,8 @@ public:
 
 private:
   void attendToShare(const Sequence &sequence, const Work &work, Int unit,
-                     Int item);
+                     Int number);
+  void writePart(const Item &item, const Softmax &softmax, Int part);
   void writeRecord(Int number, ArrayRef<Value> fields);
 
   /// The units in each share, and the first of this one's.
@@ -91,14 +90,14 @@ SharingKernel::Work SharingKernel::getWork(const Sequence &sequence) {
   Int isLong = b.wrap(extraInputs[0]) < rows;
   Int all = rows.ceilDiv(tile.rows), none = b.i32(0);
   Int items =
-      b.wrap(b.select(isLong, splits ? none : all, splits ? all : none));
+      b.wrap(b.select(isLong, isShort ? none : all, isShort ? all : none));
   Item whole = getItem(sequence, none, rows);
   Int first = whole.beginKey / tile.keys;
   // Rows that see nothing still need their zeros.
   Int steps = (whole.endKey.ceilDiv(tile.keys) - first).max(1);
   Int units = items.to(b.getI64Type());
   return {items, first, steps,
-          splits ? units * steps.to(b.getI64Type()) : units};
+          isShort ? units * steps.to(b.getI64Type()) : units};
 }
 
 SmallVector<Value> SharingKernel::foldWork(
@@ -139,11 +138,7 @@ void LongKernel::build() {
     // The last rows see the most keys, so they start first.
     Int number = getWork(sequence).items - 1 - (workgroup - share.itemsBefore);
     Item item = getItem(sequence, number * tile.rows, tile.rows);
-    Softmax softmax = attend(item, b.i32(0), b.i32(llvm::maxIntN(32)));
-    Int heads = getHeads(item);
-    ScatterOp::create(
-        b, finishSoftmax(softmax, heads),
-        RowAccess(operands.getBuffer(), {getTokens(item), heads, Value()}));
+    writeResult(item, attend(item, b.i32(0), b.i32(llvm::maxIntN(32))));
   });
 }
 
@@ -157,45 +152,54 @@ void ShortKernel::writeRecord(Int number, ArrayRef<Value> fields) {
                               {widen(number), field}));
 }
 
-/// `unit` and `item` number the sequence's first.
-void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
-                                Int unit, Int item) {
+void ShortKernel::writePart(const Item &item, const Softmax &softmax,
+                            Int part) {
   AttentionParts parts(kernel.getOutputs());
+  Int row = iota(tile.rows);
+  Value rows = b.select(row < item.rows, row, b.i32(-1));
+  ScatterOp::create(
+      b, softmax.sum,
+      RowAccess(parts.sums, {widen(part), widen(head), rows, Value()}));
+  for (int64_t which : {0, 1})
+    ScatterOp::create(b, which == 0 ? softmax.reference : softmax.total,
+                      RowAccess(parts.statistics, {b.index(which), widen(head),
+                                                   rows, widen(part)}));
+}
+
+/// `unit` and `number` are those of the sequence's first item.
+void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
+                                Int unit, Int number) {
   Int steps = work.steps.to(b.getI64Type());
   Int begin = b.wrap(shareBegin).max(unit) - unit;
   Int end = (b.wrap(shareBegin) + shareSize - unit).min(work.units);
-  b.loop(
-      narrow(begin / steps), narrow(end.ceilDiv(steps)), b.i32(1), [&](Int i) {
-        Item rows = getItem(sequence, i * tile.rows, tile.rows);
-        Int first = i.to(b.getI64Type()) * steps;
-        Softmax softmax =
-            attend(rows, narrow(begin.max(first) - first) + work.firstStep,
-                   narrow((end - first).min(steps)) + work.firstStep);
+  auto attendToItem = [&](Int i) {
+    Item item = getItem(sequence, i * tile.rows, tile.rows);
+    Int first = i.to(b.getI64Type()) * steps;
+    Softmax softmax =
+        attend(item, narrow(begin.max(first) - first) + work.firstStep,
+               narrow((end - first).min(steps)) + work.firstStep);
 
-        Int part = item + i + workgroup, row = iota(tile.rows);
-        Value written = b.select(row < rows.rows, row, b.i32(-1));
-        ScatterOp::create(b, softmax.sum,
-                          RowAccess(parts.sums, {widen(part), widen(head),
-                                                 written, Value()}));
-        for (int64_t which : {0, 1})
-          ScatterOp::create(
-              b, which == 0 ? softmax.reference : softmax.total,
-              RowAccess(parts.statistics,
-                        {b.index(which), widen(head), written, widen(part)}));
-        // Items beyond the records come only from starts that decrease.
-        b.when(head.equals(0) & (first >= begin) &
-                   (widen(item + i + 1) < b.dim(parts.records, 0)),
-               [&] {
-                 Int last = narrow((unit + first + steps - 1) / shareSize);
-                 writeRecord(item + i,
-                             {sequence.start * attention.group + rows.firstRow,
-                              rows.rows, part, last - workgroup + 1});
-               });
-      });
+    Int part = number + i + workgroup;
+    Int isWhole = (first >= begin) & (end >= first + steps);
+    b.when(isWhole, [&] { writeResult(item, softmax); });
+    b.when(isWhole.equals(0), [&] { writePart(item, softmax, part); });
+    // Items beyond the records come only from starts that decrease.
+    Int records = b.dim(AttentionParts(kernel.getOutputs()).records, 0);
+    b.when(head.equals(0) & (first >= begin) &
+               (widen(number + i + 1) < records),
+           [&] {
+             Int last = narrow((unit + first + steps - 1) / shareSize);
+             writeRecord(number + i,
+                         {sequence.start * attention.group + item.firstRow,
+                          b.select(isWhole, b.i32(0), item.rows), part,
+                          last - workgroup + 1});
+           });
+  };
+  b.loop(narrow(begin / steps), narrow(end.ceilDiv(steps)), b.i32(1),
+         attendToItem);
 }
 
 void ShortKernel::build() {
-  splits = true;
   Type i64 = b.getI64Type();
   SmallVector<Value> totals = foldWork(
       {zeros(i64), zeros(b.getI32Type())},
@@ -224,7 +228,7 @@ void ShortKernel::build() {
 
 KernelOp tile::buildLongKernel(KernelBuilder &b, const Attention &attention,
                                const AttentionTile &tile) {
-  LongKernel builder(b, attention, tile, "attention_long",
+  LongKernel builder(b, attention, tile, /*isShort=*/false,
                      attention.op.getBuffer().getType());
   builder.build();
   return builder.getKernel();
@@ -232,7 +236,7 @@ KernelOp tile::buildLongKernel(KernelBuilder &b, const Attention &attention,
 
 KernelOp tile::buildShortKernel(KernelBuilder &b, const Attention &attention,
                                 const AttentionTile &tile, TypeRange types) {
-  ShortKernel builder(b, attention, tile, "attention_short", types);
+  ShortKernel builder(b, attention, tile, /*isShort=*/true, types);
   builder.build();
   return builder.getKernel();
 }

@@ -25,8 +25,6 @@ static constexpr int64_t kMaxLongRows = 192;
 static constexpr int64_t kPanelBytes = 32;
 /// What a lane copies of one cache in a step of the short kernel.
 static constexpr int64_t kLaneBytes = 256;
-/// The sums of values that a lane has room for.
-static constexpr int64_t kMaxValueSums = 128;
 
 static Type getStoredType(const Cache &cache) {
   return getElementTypeOrSelf(cache.elements);
@@ -133,7 +131,10 @@ int64_t Attention::getSharedBytes(const AttentionTile &tile,
 }
 
 bool Attention::usesWarpgroups() const {
-  return target.warpgroup && !keys.scales &&
+  return target.warpgroup && !keys.scales && !values.scales &&
+         target.warpgroup->multiplies(getProbabilityType(),
+                                      getStoredType(values)) &&
+         values.shape.layout != CacheLayout::ShuffledV &&
          target.warpgroup->multiplies(query, getStoredType(keys));
 }
 
@@ -149,13 +150,7 @@ std::optional<std::string> Attention::completeTile(AttentionTile &tile) const {
   if (int64_t bytes = getSharedBytes(tile, 1); bytes > target.sharedMemoryBytes)
     return formatv("it needs {0} bytes of shared memory, but {1} has {2}",
                    bytes, target.chip, target.sharedMemoryBytes);
-  // A warp that has twice the rows reads the keys half as often.
   tile.warps = tile.rows / kShortRows;
-  if (target.kind == Target::Kind::Nvidia && !usesWarpgroups() &&
-      tile.warps % 8 == 0 &&
-      2 * kShortRows * getValueColumns() <= kMaxValueSums * target.warpSize &&
-      getBytes(getStoredType(keys)) == 2)
-    tile.warps /= 2;
   return std::nullopt;
 }
 
@@ -181,9 +176,12 @@ AttentionTile Attention::chooseShortTile() const {
 }
 
 AttentionTile Attention::chooseLongTile() const {
-  bool isRoomy =
-      target.kind == Target::Kind::Nvidia && getValueColumns() <= kMaxWidth / 2;
-  AttentionTile tile = {isRoomy ? 128 : 64, isRoomy ? 64 : 32, 0};
+  // A lane's registers bound the keys: it holds their scores beside its sums.
+  AttentionTile tile = {64, 32, 0};
+  if (target.kind == Target::Kind::Nvidia)
+    tile = {128, usesWarpgroups() ? kMaxKeys : kMaxKeys / 2, 0};
+  if (target.kind == Target::Kind::Nvidia && getValueColumns() > kMaxWidth / 2)
+    tile.keys /= 2;
   shrinkToFit(tile);
   return tile;
 }

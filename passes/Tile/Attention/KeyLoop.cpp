@@ -36,10 +36,12 @@ static constexpr int64_t kMaxLength = 1 << 30;
 static constexpr double kFp8Headroom = 7;
 
 KeyLoop::KeyLoop(KernelBuilder &b, const Attention &attention,
-                 const AttentionTile &tile, StringRef name, TypeRange outputs)
-    : AttentionBuilder(b, attention, name, b.getI32Type(), outputs, tile.warps,
-                       attention.getLayouts(tile)),
-      tile(tile), head(narrow(gpu::BlockIdOp::create(b, gpu::Dimension::x))),
+                 const AttentionTile &tile, bool isShort, TypeRange outputs)
+    : AttentionBuilder(
+          b, attention, isShort ? "attention_short" : "attention_long",
+          b.getI32Type(), outputs, tile.warps, attention.getLayouts(tile)),
+      tile(tile), isShort(isShort),
+      head(narrow(gpu::BlockIdOp::create(b, gpu::Dimension::x))),
       workgroup(head / attention.keys.shape.heads) {
   // The heads that share pages run side by side.
   head = head % attention.keys.shape.heads;
@@ -107,7 +109,8 @@ Value KeyLoop::copyRows(Value array, const CacheShape &shape, Int pages,
   }
   auto type =
       VectorType::get({tile.keys, columns}, getElementTypeOrSelf(array));
-  return CopyOp::create(b, PendingType::get(type), RowAccess(array, indices));
+  return CopyOp::create(b, PendingType::get(type), RowAccess(array, indices),
+                        isShort);
 }
 
 std::array<KeyLoop::CacheTiles, 2> KeyLoop::copyCaches(const Item &item,
@@ -128,7 +131,8 @@ std::array<KeyLoop::CacheTiles, 2> KeyLoop::copyCaches(const Item &item,
     copies.push_back(CopyOp::create(
         b, PendingType::get(type),
         RowAccess(array, {loadPages(item, runs, wanted), widen(head),
-                          runs % shape.pageSize / shape.x, Value(), Value()})));
+                          runs % shape.pageSize / shape.x, Value(), Value()}),
+        isShort));
   } else {
     copies.push_back(copyRows(operands.getValues(), shape, pages, keys,
                               attention.getValueColumns()));
@@ -204,6 +208,13 @@ Value KeyLoop::hideUnseen(Value scores, const Item &item,
   return b.choose(hidesAny, hide, [&] { return scores; });
 }
 
+void KeyLoop::writeResult(const Item &item, const Softmax &softmax) {
+  Int heads = getHeads(item);
+  ScatterOp::create(
+      b, finishSoftmax(softmax, heads),
+      RowAccess(operands.getBuffer(), {getTokens(item), heads, Value()}));
+}
+
 KeyLoop::Softmax KeyLoop::step(const Item &item, const Queries &queries,
                                Int first, const Softmax &before) {
   Int keys = iota(tile.keys) + first;
@@ -248,17 +259,20 @@ KeyLoop::Softmax KeyLoop::attend(const Item &item, Int begin, Int end) {
       RowAccess(operands.getQuery(), {getTokens(item), heads, Value()}));
   Int past = item.sequence.length - item.sequence.tokens;
   Queries queries = {
-      WaitOp::create(b, copy).getResult(0),
+      Value(),
       asColumn((iota(tile.rows) + item.firstRow) / attention.group + past),
       operands.getSlopes() ? loadPerHead(operands.getSlopes(), heads)
                            : Value()};
 
   Softmax start =
       startSoftmax(getTileType(1), getTileType(attention.getValueColumns()));
+  begin = begin.max(item.beginKey / tile.keys);
+  end = end.min(item.endKey.ceilDiv(tile.keys));
+  Int one = b.i32(1);
+  // Right before the loop, so that its first copies can start ahead of this.
+  queries.tile = WaitOp::create(b, copy).getResult(0);
   SmallVector<Value> results =
-      b.loop(begin.max(item.beginKey / tile.keys),
-             end.min(item.endKey.ceilDiv(tile.keys)), b.i32(1),
-             {start.reference, start.total, start.sum},
+      b.loop(begin, end, one, {start.reference, start.total, start.sum},
              [&](Int number, ValueRange carried) -> SmallVector<Value> {
                Softmax next = step(item, queries, number * tile.keys,
                                    {carried[0], carried[1], carried[2]});

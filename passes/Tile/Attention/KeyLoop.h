@@ -16,7 +16,7 @@ namespace mlir::sluice::tile {
 class KeyLoop : public AttentionBuilder {
 public:
   KeyLoop(KernelBuilder &b, const Attention &attention,
-          const AttentionTile &tile, StringRef name, TypeRange outputs);
+          const AttentionTile &tile, bool isShort, TypeRange outputs);
 
 protected:
   struct Sequence {
@@ -38,13 +38,13 @@ protected:
   Sequence loadSequence(Int number, Value wanted = {});
   /// The item of at most `rows` rows from `firstRow` on.
   Item getItem(const Sequence &sequence, Int firstRow, Int::Operand rows);
-  /// Lists of the token of each of an item's rows, or -1, and of its head.
-  Int getTokens(const Item &item);
-  Int getHeads(const Item &item);
   /// Attends to the item's keys within the steps from `begin` to `end`.
   Softmax attend(const Item &item, Int begin, Int end);
+  void writeResult(const Item &item, const Softmax &softmax);
 
   AttentionTile tile;
+  /// The short kernel reads a key once, so it need not stay in the L2 cache.
+  bool isShort;
   /// The workgroup's head of the caches, and its number among those of that
   /// head.
   Int head, workgroup;
@@ -58,6 +58,9 @@ private:
     Value elements, scales;
   };
 
+  /// Lists of the token of each of an item's rows, or -1, and of its head.
+  Int getTokens(const Item &item);
+  Int getHeads(const Item &item);
   Int loadPages(const Item &item, Int keys, Value wanted);
   Value copyRows(Value array, const CacheShape &shape, Int pages, Int keys,
                  int64_t columns);

@@ -34,10 +34,12 @@ public:
         parts(extraInputs), columns(layout.getShape()[1]),
         id(narrow(gpu::BlockIdOp::create(b, gpu::Dimension::x))) {}
 
-  void mergeItem();
-  void clearOtherTokens();
+  void build();
 
 private:
+  void mergeItem();
+  /// Clears all but the `owned` tokens from `begin` on.
+  void clearOtherTokens(Int begin, Int owned);
   Softmax addParts(const Softmax &before, Int head, Int row, Int first,
                    Int last);
   void write(Value list, Int token, Int head);
@@ -121,10 +123,8 @@ void MergeKernel::mergeItem() {
   });
 }
 
-void MergeKernel::clearOtherTokens() {
+void MergeKernel::clearOtherTokens(Int begin, Int owned) {
   int64_t heads = attention.op.getHeads();
-  Int begin = loadStart(b.i32(0));
-  Int owned = loadStart(b.dim(operands.getLengths(), 0)).max(begin) - begin;
   Int others = narrow(b.dim(operands.getQuery(), 0)) - owned;
   Value zeros = b.real(
       VectorType::get(columns, getElementTypeOrSelf(operands.getBuffer())), 0);
@@ -136,6 +136,14 @@ void MergeKernel::clearOtherTokens() {
          });
 }
 
+void MergeKernel::build() {
+  kernel.setPortable(true);
+  Int begin = loadStart(b.i32(0));
+  Int owned = loadStart(b.dim(operands.getLengths(), 0)).max(begin) - begin;
+  mergeItem();
+  clearOtherTokens(begin, owned);
+}
+
 KernelOp tile::buildMergeKernel(KernelBuilder &b, const Attention &attention,
                                 TypeRange types) {
   int64_t lanes = attention.target.warpSize;
@@ -144,8 +152,6 @@ KernelOp tile::buildMergeKernel(KernelBuilder &b, const Attention &attention,
       Digit{llvm::divideCeilSigned(attention.width, lanes), {0, lanes}},
       Digit{lanes, {0, 1}}, {});
   MergeKernel builder(b, attention, types, layout);
-  builder.getKernel().setPortable(true);
-  builder.mergeItem();
-  builder.clearOtherTokens();
+  builder.build();
   return builder.getKernel();
 }

@@ -103,7 +103,8 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
       allocate({2, heads, kShortRows, kAny}, count, b.getF32Type()),
       allocate({kAny, heads, kShortRows, attention.width}, count,
                b.getF32Type())};
-  TypeRange types = ValueRange(parts).getTypes();
+  SmallVector<Value> outputs = parts;
+  outputs.push_back(op.getBuffer());
 
   // As many as run at once, so that all end together.
   Int resident =
@@ -111,14 +112,17 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
   launch(
       kernels[1],
       [&](KernelBuilder &in) {
-        return buildShortKernel(in, attention, tile, types);
+        return buildShortKernel(in, attention, tile,
+                                ValueRange(outputs).getTypes());
       },
-      (resident / heads).max(1).min(mostShares) * heads, mostRows, parts);
+      (resident / heads).max(1).min(mostShares) * heads, mostRows, outputs);
 
   Int merges = items * (heads * getMergesPerItem(attention));
   launch(
       kernels[2],
-      [&](KernelBuilder &in) { return buildMergeKernel(in, attention, types); },
+      [&](KernelBuilder &in) {
+        return buildMergeKernel(in, attention, ValueRange(parts).getTypes());
+      },
       merges.max((rows * heads).min(kClearingWorkgroups)), parts,
       op.getBuffer());
 }

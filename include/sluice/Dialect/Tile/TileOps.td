@@ -189,18 +189,23 @@ def Tile_CopyOp : Tile_CopyLikeOp<"copy"> {
         %cache[%pages : vector<32xi32>, %slots : vector<32xi32>, %head, :]
         : memref<?x16x8x128xbf16> -> !sluice_tile.pending<32x128xbf16>
     ```
+
+    `nontemporal` hints that nothing will read the data again soon. On NVIDIA's
+    chips, the portable schedule then has the L2 cache evict it first.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source,
-                       Tile_Indices:$indices, Tile_WholeDims:$whole_dims);
+                       Tile_Indices:$indices, Tile_WholeDims:$whole_dims,
+                       UnitAttr:$nontemporal);
   let results = (outs Tile_PendingType:$pending);
   let builders = [
     OpBuilder<(ins "PendingType":$type, "Value":$matrix, "Value":$row,
                    "Value":$column), [{
       build($_builder, $_state, type, matrix, ValueRange{row, column});
     }]>,
-    OpBuilder<(ins "PendingType":$type, "const RowAccess &":$rows), [{
+    OpBuilder<(ins "PendingType":$type, "const RowAccess &":$rows,
+                   CArg<"bool", "false">:$nontemporal), [{
       build($_builder, $_state, type, rows.memory, rows.getOperands(),
-            rows.getWholeDims());
+            rows.getWholeDims(), nontemporal);
     }]>
   ];
   let assemblyFormat = [{
@@ -431,7 +436,8 @@ def Tile_FillOp : Tile_CopyLikeOp<"fill"> {
   }];
   let arguments = (ins Tile_QueueType:$queue,
                        Arg<AnyMemRef, "", [MemRead]>:$source,
-                       Tile_Indices:$indices, Tile_WholeDims:$whole_dims);
+                       Tile_Indices:$indices, Tile_WholeDims:$whole_dims,
+                       UnitAttr:$nontemporal);
   let assemblyFormat = [{
     $queue `from` $source ``
     custom<Indices>($indices, type($indices), $whole_dims) attr-dict
