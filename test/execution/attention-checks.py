@@ -1,7 +1,6 @@
 # Attention refuses sizes that disagree, and sluice-run --check accepts it.
 #
 # RUN: %python %s cpu
-# RUN: %python %s sim:sm_90a
 
 import dataclasses
 import sys

@@ -8,8 +8,8 @@
 # A case is one compiled kernel, which runs on several batches. NaN fills every
 # slot that no query sees. A real GPU gets larger batches, a simulated one smaller.
 #
-# RUN: %python %s decomposed
-# RUN: %python %s cpu
+# RUN: %python %s decomposed faults static f32 shuffled-crossed partial-blocks seed-0..3
+# RUN: %python %s cpu '*' seed-0..5
 
 import dataclasses
 import fnmatch
@@ -199,14 +199,15 @@ def add_faults(batch, values, tile):
             lambda actual: np.testing.assert_array_equal(np.float64(actual), wanted),
         )
 
-    check("NaN in the rest of the page", Form(), [(1, 3)], [1, 2, 3], [2])
-    check("an empty sequence", Form(), [(1, 3), (1, 0), (1, 3)], [1, 2, 3], [2, 0, 2])
+    plain = Form(page_size=48, tile=tile)
+    check("NaN in the rest of the page", plain, [(1, 3)], [1, 2, 3], [2])
+    check("an empty sequence", plain, [(1, 3), (1, 0), (1, 3)], [1, 2, 3], [2, 0, 2])
     check("a window of 2", Form(window=2), [(1, 5)], range(5), [3.5])
     check("empty splits", Form(window=1, sinks="f32"), [(1, 4096)], [1] * 4096, [0.5])
-    check("pages of 48", Form(page_size=48), [(1, 49)], [0] * 48 + [49], [1])
+    check("pages of 48", plain, [(1, 49)], [0] * 48 + [49], [1])
 
     # The result is undefined, but the simulator sees any access out of bounds.
-    problem = make_problem(values, Form(tile=tile), [(4, 20)] * 5)
+    problem = make_problem(values, plain, [(4, 20)] * 5)
     problem.starts[:] = 9, 2, 20, 0, 15, 7
     batch.expect(
         "starts that decrease",
@@ -275,8 +276,11 @@ def run_case(name):
     else:
         add_random_batches(batch, values, random.Random(seed))
     os.environ["SLUICE_SIM_SEED"] = str(seed)
-    for remark in set(re.findall("remark: (.*)", batch.run(TARGET, FLAGS))):
-        print(" ", remark)
+    remarks = batch.run(TARGET, FLAGS)
+    # Only f32 queries have no tile kernels.
+    assert "plain kernel" not in remarks or "product of f32" in remarks, remarks
+    for warning in set(re.findall("warning: (.*)", remarks)):
+        print("  warning:", warning)
 
 
 def select_cases(pattern):

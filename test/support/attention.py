@@ -10,6 +10,7 @@ import numpy as np
 
 from support import oracles
 from support.harness import DTYPES, Array, Batch, Value, tensor_type
+from support.updates import lay_out
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ class Problem:
         layouts = form.layouts or ("nhd", "nhd")
         if len(layouts) == 2:
             layouts += tuple("nhd" if name == "nhd" else "hnd" for name in layouts)
-        caches = list(map(arrange, [*self.caches, *self.scales], layouts))
+        caches = list(map(lay_out, [*self.caches, *self.scales], layouts))
         op = f"sluice.paged_attention {pass_([self.query, *caches[:2]], 0)}"
         op += f" table({pass_([self.table], 0, 1)}) starts({pass_([self.starts], 0)})"
         op += f" lengths({pass_([self.lengths], 0)})"
@@ -166,19 +167,6 @@ def _attributes(form: Form) -> str:
     if form.tile:
         attributes.append(f"tile = array<i64: {form.tile[0]}, {form.tile[1]}>")
     return ", ".join(attributes)
-
-
-def arrange(cache: Array, layout: str) -> Array:
-    """A cache of [pages, page size, heads, width] in another layout."""
-    pages, size, heads, width = cache.shape
-    x = 16 // cache.itemsize
-    if layout == "hnd":
-        return cache.transpose(0, 2, 1, 3)
-    if layout == "shuffled_k":
-        return cache.reshape(pages, size, heads, width // x, x).transpose(0, 2, 3, 1, 4)
-    if layout == "shuffled_v":
-        return cache.reshape(pages, size // x, x, heads, width).transpose(0, 3, 1, 4, 2)
-    return cache
 
 
 def _draw(random: np.random.Generator, shape: Sequence[int], element: str) -> Array:
