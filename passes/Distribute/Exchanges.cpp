@@ -87,31 +87,32 @@ SmallVector<Int> Lanes::getListPositions(VectorType list) {
   return positions;
 }
 
-void Lanes::distributeStep(vector::StepOp step) {
-  SmallVector<Value> registers;
-  for (Int position : getListPositions(step.getType()))
-    registers.push_back(
-        (position % step.getType().getDimSize(0)).to(b.getIndexType()));
-  setRegisters(step, registers);
+SmallVector<Value> Lanes::getSteps(VectorType list) {
+  return llvm::map_to_vector(getListPositions(list), [&](Int position) {
+    return Value((position % list.getDimSize(0)).to(b.getIndexType()));
+  });
 }
 
-void Lanes::distributeGather(vector::GatherOp gather) {
-  SmallVector<Value> first = llvm::map_to_vector(
-      gather.getOffsets(), [&](Value index) { return mapping.lookup(index); });
-  SmallVector<Value> registers = getRegisters(gather, gather.getPassThru());
-  for (auto [value, offset, isWanted] :
-       llvm::zip_equal(registers, getRegisters(gather, gather.getIndices()),
-                       getRegisters(gather, gather.getMask()))) {
-    SmallVector<Value> indices = first;
-    indices.back() = b.wrap(offset).toSigned(b.getIndexType()) + first.back();
-    auto load = [&]() -> Value {
-      return memref::LoadOp::create(b, mapping.lookup(gather.getBase()),
-                                    indices);
-    };
-    value =
-        b.choose(isWanted, load, [&, otherwise = value] { return otherwise; });
+void Lanes::loadList(Operation *op, ValueRange first, ValueRange offsets,
+                     Value mask, Value otherwise) {
+  Value memory = mapping.lookup(op->getOperand(0));
+  SmallVector<Value> indices = llvm::map_to_vector(
+      first, [&](Value index) { return mapping.lookup(index); });
+  Int start = b.wrap(indices.back());
+  SmallVector<Value> masks, others, registers;
+  if (mask) {
+    masks = getRegisters(op, mask);
+    others = getRegisters(op, otherwise);
   }
-  setRegisters(gather, registers);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    indices.back() = start + b.wrap(offsets[i]).toSigned(b.getIndexType());
+    auto load = [&]() -> Value {
+      return memref::LoadOp::create(b, memory, indices);
+    };
+    registers.push_back(
+        mask ? b.choose(masks[i], load, [&] { return others[i]; }) : load());
+  }
+  setRegisters(op->getResult(0), registers);
 }
 
 void Lanes::distributeExtract(vector::ExtractOp extract) {

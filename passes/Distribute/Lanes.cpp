@@ -38,8 +38,22 @@ void Lanes::distribute(Operation *op) {
       .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp,
             vector::ShapeCastOp>([&](Operation *view) { distributeView(view); })
       .Case([&](vector::ExtractOp extract) { distributeExtract(extract); })
-      .Case([&](vector::StepOp step) { distributeStep(step); })
-      .Case([&](vector::GatherOp gather) { distributeGather(gather); })
+      .Case([&](vector::StepOp step) {
+        setRegisters(step, getSteps(step.getType()));
+      })
+      .Case([&](vector::GatherOp gather) {
+        loadList(gather, gather.getOffsets(),
+                 getRegisters(gather, gather.getIndices()), gather.getMask(),
+                 gather.getPassThru());
+      })
+      // What a gather of neighbours canonicalizes to.
+      .Case([&](vector::MaskedLoadOp read) {
+        loadList(read, read.getIndices(), getSteps(read.getType()),
+                 read.getMask(), read.getPassThru());
+      })
+      .Case([&](vector::LoadOp read) {
+        loadList(read, read.getIndices(), getSteps(read.getType()));
+      })
       .Case([&](vector::ReductionOp all) { distributeReduction(all); })
       .Case([&](ReduceOp reduce) { distributeReduce(reduce); })
       .Case([&](PrefixSumOp sum) { distributePrefixSum(sum); })

@@ -142,8 +142,12 @@ private:
   Value combineLanes(vector::CombiningKind kind, Value value, int64_t laneBits);
   /// This lane's positions in `list`. Those beyond its end hold copies.
   SmallVector<Int> getListPositions(VectorType list);
-  void distributeStep(vector::StepOp step);
-  void distributeGather(vector::GatherOp gather);
+  /// This lane's part of the list 0, 1, 2, ...
+  SmallVector<Value> getSteps(VectorType list);
+  /// Reads `op`'s list from its memref, at `offsets` from `first` along the
+  /// last dimension.
+  void loadList(Operation *op, ValueRange first, ValueRange offsets,
+                Value mask = {}, Value otherwise = {});
   void distributeExtract(vector::ExtractOp extract);
   void distributeSpread(Operation *view);
   void distributeReduction(vector::ReductionOp reduction);

@@ -91,11 +91,12 @@ static LogicalResult verifyReduce(ReduceOp reduce) {
   return success();
 }
 
-static LogicalResult verifyListGather(vector::GatherOp gather) {
-  if (!isList(gather.getType()) || !isa<MemRefType>(gather.getBaseType()) ||
-      gather.getOffsets().empty())
-    return gather.emitOpError("must read a list along a memref's last "
-                              "dimension");
+static LogicalResult verifyListLoad(Operation *load) {
+  auto memory = dyn_cast<MemRefType>(load->getOperand(0).getType());
+  if (!isList(load->getResult(0).getType()) || !memory ||
+      memory.getRank() == 0 || !memory.getElementType().isIntOrFloat())
+    return load->emitOpError(
+        "must read a list along a memref's last dimension");
   return success();
 }
 
@@ -153,7 +154,8 @@ static LogicalResult verifyOp(Operation *op, const Target &target,
         return success();
       })
       .Case<ReduceOp>(verifyReduce)
-      .Case<vector::GatherOp>(verifyListGather)
+      .Case<vector::GatherOp, vector::LoadOp, vector::MaskedLoadOp>(
+          verifyListLoad)
       .Case([&](PrefixSumOp sum) -> LogicalResult {
         if (sum.getType().getDimSize(0) % target.warpSize != 0)
           return sum.emitOpError()

@@ -24,6 +24,9 @@ using namespace mlir::sluice::tile;
 static constexpr int64_t kUsefulSlots = 8;
 static constexpr int64_t kUsefulPortableSlots = 3;
 static constexpr int64_t kMaxSlots = 64;
+/// What a lane can hold of the next step's rows. In warps of 64 it has twice
+/// the registers.
+static constexpr int64_t kGatheredLaneBytes = 128;
 /// Room left in each slot for the scales that may travel with it.
 static constexpr int64_t kScaleBytes = 2048;
 
@@ -189,8 +192,16 @@ static int64_t choosePortableSlots(KernelOp kernel, int64_t slotBytes,
   };
   if (slotsIn(target.sharedMemoryBytes) < 2)
     return 1;
-  if (!copiesAsynchronously(target, gathersRows(kernel)))
-    return 2;
+  bool gathers = gathersRows(kernel);
+  if (!copiesAsynchronously(target, gathers)) {
+    // Gathered rows need registers for their addresses too.
+    int64_t laneBytes =
+        slotBytes / kernel.getWarpsAttr().getInt() / target.warpSize;
+    return gathers && laneBytes >
+                          (target.warpSize == 64 ? 2 : 1) * kGatheredLaneBytes
+               ? 1
+               : 2;
+  }
   return std::clamp<int64_t>(slotsIn(target.sharedMemoryBytes / 2), 2,
                              kUsefulPortableSlots);
 }

@@ -21,13 +21,17 @@ defvar TileDialects = [
 ];
 
 def OutlineTilesPass : Pass<"sluice-outline-tiles", "::mlir::ModuleOp"> {
-  let summary = "Turn matmuls into naive tile kernels";
+  let summary = "Turn sluice ops into naive tile kernels";
   let description = [{
     Replaces each bufferized `sluice.scaled_matmul` with the launch of a kernel
     that copies, waits, multiplies, scales and adds. The op's `tile` attribute
     overrides the choice of tile. Equal matmuls share a kernel. On Hopper, one
     that TMA or `wgmma` cannot take is marked `portable`, as all are on other
     chips. A matmul that no matrix instruction can compute stays, with a remark.
+
+    A `sluice.paged_attention` becomes three launches: for long sequences, for
+    the others with their keys split among workgroups, and to merge those parts.
+    It allocates room for the parts, so this runs before `--sluice-plan-buffers`.
   }];
   let options = [
     TileTargetOption,
@@ -43,7 +47,7 @@ def PersistGridPass : Pass<"sluice-persist-grid", "::mlir::ModuleOp"> {
     Wraps each tile kernel's body in a loop over the workgroups that its launch
     asked for, and launches no more than the device has multiprocessors. Rings
     then live across tiles, so one tile loads while the last is stored. Leaves
-    a kernel that is `portable` or reads `gpu.grid_dim` as it is.
+    a kernel that is `portable`, gathers or reads `gpu.grid_dim` as it is.
   }];
   let dependentDialects = TileDialects;
 }

@@ -59,7 +59,7 @@ public:
 private:
   int64_t getMinKeys() const;
   int64_t getSharedBytes(const AttentionTile &tile, int64_t slots) const;
-  bool usesWarpgroups() const;
+  bool suitsWgmma(Type lhs, const PagedAttentionOp::Cache &rhs) const;
   void shrinkToFit(AttentionTile &tile) const;
 };
 

@@ -130,12 +130,10 @@ int64_t Attention::getSharedBytes(const AttentionTile &tile,
   return queries * bytes(tile.rows, getKeyColumns(), query) + slots * step;
 }
 
-bool Attention::usesWarpgroups() const {
-  return target.warpgroup && !keys.scales && !values.scales &&
-         target.warpgroup->multiplies(getProbabilityType(),
-                                      getStoredType(values)) &&
-         values.shape.layout != CacheLayout::ShuffledV &&
-         target.warpgroup->multiplies(query, getStoredType(keys));
+bool Attention::suitsWgmma(Type lhs, const Cache &rhs) const {
+  return target.warpgroup && !rhs.scales &&
+         rhs.shape.layout != CacheLayout::ShuffledV &&
+         target.warpgroup->multiplies(lhs, getStoredType(rhs));
 }
 
 std::optional<std::string> Attention::completeTile(AttentionTile &tile) const {
@@ -176,12 +174,19 @@ AttentionTile Attention::chooseShortTile() const {
 }
 
 AttentionTile Attention::chooseLongTile() const {
-  // A lane's registers bound the keys: it holds their scores beside its sums.
+  // A lane's registers bound the keys. It holds their scores beside its sums,
+  // their distances for ALiBi, and the values unless `wgmma` reads those.
   AttentionTile tile = {64, 32, 0};
-  if (target.kind == Target::Kind::Nvidia)
-    tile = {128, usesWarpgroups() ? kMaxKeys : kMaxKeys / 2, 0};
-  if (target.kind == Target::Kind::Nvidia && getValueColumns() > kMaxWidth / 2)
-    tile.keys /= 2;
+  if (target.kind == Target::Kind::Nvidia) {
+    bool isLight = suitsWgmma(getProbabilityType(), values) && !op.getSlopes();
+    tile = {128, isLight ? kMaxKeys : kMaxKeys / 2, 0};
+    if (getValueColumns() > kMaxWidth / 2)
+      tile.keys /= 2;
+    // Scores of the sums' shape would get their layout, which `wgmma` may lack.
+    if (suitsWgmma(query, keys) && tile.keys == getValueColumns() &&
+        tile.keys < kMaxKeys)
+      tile.keys *= 2;
+  }
   shrinkToFit(tile);
   return tile;
 }

@@ -70,3 +70,24 @@ func.func @host(%a: tensor<?x64xbf16>, %c: tensor<?x64xf32>, %m: memref<?x64xbf1
 sluice_tile.kernel @idle ins() outs() warps(1) layouts [] {
   sluice_tile.role "idle" warps(1) layouts [] {}
 }
+
+// CHECK-LABEL: sluice_tile.kernel @rows
+sluice_tile.kernel @rows ins(%cache: memref<?x2x16x8xf8E4M3FN>, %scales: memref<?x2xf32>, %i: index, %k: i32)
+    outs(%y: memref<?x4x64xf32>) warps(4) layouts [#tile] {
+  %step = vector.step : vector<64xindex>
+  // CHECK: %[[LIST:.*]] = sluice_tile.prefix_sum %{{.*}} : vector<64xindex>
+  %list = sluice_tile.prefix_sum %step : vector<64xindex>
+  // CHECK: sluice_tile.copy %{{.*}}[%[[LIST]] : vector<64xindex>, :, %{{.*}}, :] {nontemporal}
+  %p = sluice_tile.copy %cache[%list : vector<64xindex>, :, %i, :] {nontemporal}
+      : memref<?x2x16x8xf8E4M3FN> -> !sluice_tile.pending<64x32xf8E4M3FN>
+  %q = sluice_tile.copy %scales[%list : vector<64xindex>, :] : memref<?x2xf32> -> !sluice_tile.pending<64x2xf32>
+  %v, %s = sluice_tile.wait %p, %q : !sluice_tile.pending<64x32xf8E4M3FN>, !sluice_tile.pending<64x2xf32>
+  %a = arith.constant dense<1.0> : vector<64x64xf16>
+  // CHECK: depth_major 1 scale(%{{.*}} : !sluice_tile.shared<64x2xf32>) block 16 depths(%{{.*}}, %{{.*}}) : vector<64x64xf16>,
+  %c = sluice_tile.mma %a, %v depth_major 1 scale(%s : !sluice_tile.shared<64x2xf32>) block 16 depths(%k, %k)
+      : vector<64x64xf16>, !sluice_tile.shared<64x32xf8E4M3FN> -> vector<64x32xf32>
+  // CHECK: sluice_tile.reduce <maxnumf> %{{.*}} : vector<64x32xf32> -> vector<64x1xf32>
+  %max = sluice_tile.reduce <maxnumf> %c : vector<64x32xf32> -> vector<64x1xf32>
+  // CHECK: sluice_tile.scatter %{{.*}} into %{{.*}}[%[[LIST]] : vector<64xindex>, %{{.*}}, :] from %{{.*}} : vector<64x1xf32>
+  sluice_tile.scatter %max into %y[%list : vector<64xindex>, %i, :] from %i : vector<64x1xf32>, memref<?x4x64xf32>
+}
