@@ -85,8 +85,8 @@ for name, tile in {
     "everything": (64, 32),
     "shuffled": (64, 32),
     "fp8-cache": (128, 64),
-    "fp8-query": (64, 32),
-    "fp8-query-shuffled": (64, 32),
+    "fp8-query": (64, 64),
+    "fp8-query-shuffled": (64, 64),
     "block-float": (64, 32),
 }.items():
     if not IS_ON_CPU:
@@ -245,7 +245,8 @@ def choose_form(choose):
         softcap=sometimes(2.0, 30.0),
         sinks=sometimes("f32", "bf16"),
         slopes=sometimes("f32", "f16"),
-        tile=sometimes((64, 32), (128, 64)),
+        # One chip's FP8 product is 64 keys deep.
+        tile=sometimes((64, 64 if query.startswith("f8") else 32), (128, 64)),
     )
 
 

@@ -42,3 +42,32 @@ func.func @inlined_and_hoisted(%x: tensor<4x4xf32>, %b: memref<4x4xf32>, %c: mem
   }
   return %sum : tensor<4x4xf32>
 }
+
+!rows = tensor<?x2x8xf32>
+!cache = tensor<9x4x2x8xf32>
+
+// CHECK-LABEL: @attention_shape
+// CHECK-NOT: sluice.
+// CHECK: %[[TOKENS:.*]] = tensor.dim %arg0, %c0
+// CHECK: return %[[TOKENS]]
+func.func @attention_shape(%q: !rows, %c: !cache, %t: tensor<?x?xi32>, %i: tensor<?xi32>) -> index {
+  %c0 = arith.constant 0 : index
+  %o = sluice.paged_attention %q, %c, %c table(%t) starts(%i) lengths(%i) {scale = 1.0}
+    : (!rows, !cache, !cache, tensor<?x?xi32>, tensor<?xi32>, tensor<?xi32>) -> !rows
+  %tokens = tensor.dim %o, %c0 : !rows
+  return %tokens : index
+}
+
+!row_buffer = memref<?x2x8xf32>
+!cache_buffer = memref<9x4x2x8xf32>
+
+// On buffers, neither op is dead.
+// CHECK-LABEL: @cache_effects
+// CHECK: sluice.cache_update
+// CHECK: sluice.paged_attention
+func.func @cache_effects(%q: !row_buffer, %c: !cache_buffer, %t: memref<?x?xi32>, %i: memref<?xi32>, %o: !row_buffer) {
+  sluice.cache_update caches(%c) rows(%q) slots(%i) : (!cache_buffer, !row_buffer, memref<?xi32>) -> ()
+  sluice.paged_attention %q, %c, %c table(%t) starts(%i) lengths(%i) into(%o) {scale = 1.0}
+    : (!row_buffer, !cache_buffer, !cache_buffer, memref<?x?xi32>, memref<?xi32>, memref<?xi32>, !row_buffer) -> ()
+  return
+}
