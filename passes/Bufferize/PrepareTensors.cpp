@@ -221,7 +221,10 @@ LogicalResult mlir::sluice::prepareTensors(func::FuncOp function) {
     return failure();
 
   function.walk(fillSplat);
-  function.walk(unshareEmpty);
+  // A walk would meet the copies too, and with two at one user never end.
+  SmallVector<tensor::EmptyOp> empties;
+  function.walk([&](tensor::EmptyOp op) { empties.push_back(op); });
+  llvm::for_each(empties, unshareEmpty);
   function.walk(unshareCaches);
   SmallVector<Carried> carried = findCarriedTensors(function);
   llvm::for_each(carried, checkShapeStays);

@@ -59,3 +59,17 @@ func.func @splat() -> tensor<4096x4096xf32> {
 func.func private @unexported(%x: tensor<4xf32>) -> tensor<4xf32> {
   return %x : tensor<4xf32>
 }
+
+// CHECK-LABEL: func @one_empty_twice(
+// CHECK-COUNT-2: memref.alloc
+// CHECK-NEXT:    linalg.generic
+func.func @one_empty_twice(%x: f32) -> (tensor<4xf32>, tensor<4xf32>) {
+  %empty = tensor.empty() : tensor<4xf32>
+  %0:2 = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+      outs(%empty, %empty : tensor<4xf32>, tensor<4xf32>) {
+  ^bb0(%a: f32, %b: f32):
+    %negated = arith.negf %x : f32
+    linalg.yield %x, %negated : f32, f32
+  } -> (tensor<4xf32>, tensor<4xf32>)
+  return %0#0, %0#1 : tensor<4xf32>, tensor<4xf32>
+}
