@@ -47,6 +47,29 @@ static void inlineCall(func::CallOp call, func::FuncOp callee) {
   call.erase();
 }
 
+/// Upstream's symbol DCE fails on an unregistered op with a region, such as a
+/// foreign scatter, since that might be a symbol table. Here any mention of a
+/// name keeps its symbol.
+static void eraseUnusedSymbols(ModuleOp module) {
+  SymbolTable symbols(module);
+  SetVector<Operation *> live;
+  for (Operation &op : module.getOps()) {
+    auto symbol = dyn_cast<SymbolOpInterface>(op);
+    if (!symbol || symbol.isPublic() || !op.use_empty())
+      live.insert(&op);
+  }
+  for (size_t next = 0; next < live.size(); ++next)
+    live[next]->walk([&](Operation *op) {
+      op->getAttrDictionary().walk([&](SymbolRefAttr name) {
+        if (Operation *symbol = symbols.lookup(name.getRootReference()))
+          live.insert(symbol);
+      });
+    });
+  for (Operation &op : llvm::make_early_inc_range(module.getOps()))
+    if (!live.contains(&op))
+      op.erase();
+}
+
 namespace {
 class CallInliner {
 public:
@@ -105,6 +128,7 @@ struct InlineCallsPass : sluice::impl::InlineCallsPassBase<InlineCallsPass> {
       if (isExported(function) && !function->hasAttr(kShapesAttr) &&
           failed(inliner.flatten(function)))
         return signalPassFailure();
+    eraseUnusedSymbols(getOperation());
   }
 };
 } // namespace

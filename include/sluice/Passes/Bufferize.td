@@ -15,7 +15,7 @@ def InlineCallsPass : Pass<"sluice-inline-calls", "::mlir::ModuleOp"> {
   let description = [{
     A public function is compiled as a whole, so that one workspace holds all
     of its temporaries. Recursion, and a call of a function that has no body,
-    are errors.
+    are errors. Private symbols that are no longer used are erased.
   }];
 }
 

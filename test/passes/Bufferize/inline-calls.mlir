@@ -40,3 +40,21 @@ func.func @main() {
   call @elsewhere() : () -> ()
   return
 }
+
+// -----
+
+// Unused symbols go, even beside an op that might be a symbol table.
+// CHECK-NOT:   @inlined
+// CHECK-LABEL: func private @mentioned(
+// CHECK-NOT:   @inlined
+func.func private @inlined() {
+  return
+}
+func.func private @mentioned()
+func.func @with_foreign_region() {
+  call @inlined() : () -> ()
+  "foreign.op"() ({
+    "foreign.use"() {callee = @mentioned} : () -> ()
+  }) : () -> ()
+  return
+}
