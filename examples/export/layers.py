@@ -5,7 +5,7 @@ makes random arguments for a given number of tokens.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -16,6 +16,11 @@ FP8_MAX = 448.0
 BLOCK = 128
 
 Arguments = dict[str, Tensor]
+Dimensions = dict[str, tuple[int, ...]]
+
+
+def of_activations(*dimensions: int) -> Dimensions:
+    return dict.fromkeys(("x", "x_scale"), dimensions)
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,10 @@ class Layer:
 
     forward: Callable[..., Tensor | tuple[Tensor, ...]]
     make_arguments: Callable[[int], Arguments]
-    # The dimensions of `x` and `x_scale` that are dynamic.
-    dynamic: tuple[int, ...] = (0,)
+    # The dynamic dimensions of each argument that has any.
+    dynamic: Dimensions = field(default_factory=lambda: of_activations(0))
+    # Whether attention is exported as one op, and not as products and a softmax.
+    keeps_attention: bool = False
 
 
 def quantize_blocks(x: Tensor, rows: int, cols: int) -> tuple[Tensor, Tensor]:
@@ -218,17 +225,17 @@ LAYERS = {
     for entry in (
         Layer(fp8_linear, arguments(1024, 512)),
         Layer(partial_blocks, arguments(192, 576)),
-        Layer(batched_bias, arguments(256, 384, batch=2, bias=True), dynamic=(1,)),
+        Layer(batched_bias, arguments(256, 384, batch=2, bias=True), of_activations(1)),
         Layer(flattened, arguments(256, 384)),
-        Layer(batched_matmul, arguments(256, 384, batch=2), dynamic=(0, 1)),
+        Layer(batched_matmul, arguments(256, 384, batch=2), of_activations(0, 1)),
         Layer(expand_bf16, arguments(256, 384, x_block=PER_TOKEN)),
-        Layer(einsum, arguments(256, 384, x_block=PER_TOKEN, batch=2), dynamic=()),
+        Layer(einsum, arguments(256, 384, x_block=PER_TOKEN, batch=2), {}),
         Layer(indexed, arguments(192, 320, x_block=PER_TOKEN)),
-        Layer(weight_only, arguments(256, 384, batch=2), dynamic=(1,)),
+        Layer(weight_only, arguments(256, 384, batch=2), of_activations(1)),
         Layer(row_wise, arguments(48, 100, weight_block=(1, 100))),
         Layer(per_tensor, arguments(48, 100, weight_block=(48, 100))),
         Layer(microscaled, e8m0_arguments),
         Layer(int8, arguments(48, 100, weight_block=(1, 100))),
-        Layer(weight_quantizer, lambda _: {"x": random_matrix(192, 320)}, ()),
+        Layer(weight_quantizer, lambda _: {"x": random_matrix(192, 320)}, {}),
     )
 }

@@ -123,12 +123,12 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
     return failure();
   pm.addPass(createCheckTargetPass({options.target}));
   pm.addPass(createInlineCallsPass());
-  pm.addPass(createSymbolDCEPass());
   if (isEnabled(options, "raise")) {
     // Raising assumes that sizes agree, so the source's own ops are checked.
-    pm.addPass(createCheckShapesPass());
+    pm.addPass(createCheckShapesPass({/*checksMovingSlices=*/false}));
     buildOptimizePipeline(pm);
   }
+  pm.addPass(createExpandUnraisedPass());
   addBufferizeStage(pm, options, *target);
   if (target->isGpu())
     addTileStage(pm, options, *target);

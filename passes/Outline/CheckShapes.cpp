@@ -13,6 +13,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "sluice/Passes/Outline.h"
@@ -26,6 +27,20 @@ namespace mlir::sluice {
 using namespace mlir;
 using namespace mlir::sluice;
 
+/// Whether an offset comes from a tensor's element or a loop's counter.
+static bool isMoving(OffsetSizeAndStrideOpInterface slice) {
+  SetVector<Value> integers(llvm::from_range, slice.getOffsets());
+  for (size_t next = 0; next < integers.size(); ++next) {
+    Operation *op = integers[next].getDefiningOp();
+    if (scf::getForInductionVarOwner(integers[next]) ||
+        isa_and_present<tensor::ExtractOp>(op))
+      return true;
+    if (op && !isa<tensor::DimOp>(op))
+      integers.insert_range(op->getOperands());
+  }
+  return false;
+}
+
 namespace {
 
 /// The least and the greatest value of an index.
@@ -37,7 +52,8 @@ struct Bounds {
 /// Emits, before one op, the assertions that keep it inside its operands.
 class Checker {
 public:
-  explicit Checker(Operation *op) : op(op), b(op->getLoc(), op) {}
+  Checker(Operation *op, bool checksMovingSlices)
+      : op(op), b(op->getLoc(), op), checksMovingSlices(checksMovingSlices) {}
 
   void run() {
     TypeSwitch<Operation *>(op)
@@ -274,6 +290,8 @@ private:
   }
 
   void checkSlice(OffsetSizeAndStrideOpInterface slice, Value whole) {
+    if (!checksMovingSlices && isMoving(slice))
+      return;
     for (int64_t dim : llvm::seq(getType(whole).getRank())) {
       Int first = materialize(slice.getMixedOffsets()[dim]);
       Int size = materialize(slice.getMixedSizes()[dim]);
@@ -304,12 +322,15 @@ private:
 
   Operation *op;
   KernelBuilder b;
+  bool checksMovingSlices;
 };
 
 struct CheckShapesPass : sluice::impl::CheckShapesPassBase<CheckShapesPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation()->walk<WalkOrder::PreOrder>([](Operation *op) {
-      Checker(op).run();
+    getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+      Checker(op, checksMovingSlices).run();
       return isa<linalg::LinalgOp, gpu::GPUModuleOp, gpu::LaunchOp>(op)
                  ? WalkResult::skip()
                  : WalkResult::advance();

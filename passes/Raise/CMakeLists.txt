@@ -1,7 +1,16 @@
 sluice_add_component(SluiceRaise
+  Attention/Attention.cpp
+  Attention/Mask.cpp
+  Attention/Paging.cpp
+  Attention/Plan.cpp
+  Attention/RaiseAttention.cpp
+  Attention/Softmax.cpp
   Contraction.cpp
   DeadOps.cpp
+  ExpandUnraised.cpp
+  Expression.cpp
   FoldResults.cpp
+  ForeignOps.cpp
   Formula.cpp
   Index.cpp
   IndexFolding.cpp
@@ -12,7 +21,13 @@ sluice_add_component(SluiceRaise
   Raiser.cpp
   ScaleFormula.cpp
   ScaledOperand.cpp
+  ShapeEqualities.cpp
   ShapeFacts.cpp
+  Tabulate.cpp
+  TensorSteps.cpp
   Tracer.cpp
+  Update/RaiseUpdate.cpp
+  Update/Scatter.cpp
+  Variables.cpp
   View.cpp
 )

@@ -8,6 +8,7 @@
 #include "Raise/Contraction.h"
 
 #include "Raise/Raiser.h"
+#include "Raise/Variables.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -283,13 +284,7 @@ ContractionMatcher::toMatrix(Side &side, ArrayRef<unsigned> reductions) {
 }
 
 Index ContractionMatcher::getRow(const Side &side) const {
-  SmallVector<Digit> digits;
-  for (unsigned loop : side.rowLoops.set_bits()) {
-    for (Digit &digit : digits)
-      digit.weight = digit.weight * extents[loop];
-    digits.push_back({loop, extents[loop]});
-  }
-  return {0, digits};
+  return linearizeVariables(extents, llvm::to_vector(side.rowLoops.set_bits()));
 }
 
 /// Kernels expect the tokens, whose number is dynamic, on the left. Otherwise

@@ -11,6 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Raise/ForeignOps.h"
 #include "Raise/Raiser.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -47,6 +48,8 @@ static bool isDivisionGuard(Operation &op) {
 static bool isErasable(Operation *op) {
   if (wouldOpBeTriviallyDead(op))
     return true;
+  if (std::optional<IndexedScatter> scatter = IndexedScatter::read(op))
+    return scatter->overwrites();
   auto generic = dyn_cast<linalg::GenericOp>(op);
   return generic && generic.hasPureTensorSemantics() &&
          llvm::all_of(*generic.getBody(), [](Operation &nested) {

@@ -26,7 +26,8 @@ void raising::forwardResult(Raiser &raiser, Operation *op) {
   Value result = op->getResult(0);
   Tracer tracer(facts, kMaxViewSteps);
   Origin origin = tracer.follow(tracer.getElement(result));
-  if (origin.is<QuantizeOp, ScaledMatmulOp>() &&
+  if (origin
+          .is<QuantizeOp, ScaledMatmulOp, CacheUpdateOp, PagedAttentionOp>() &&
       origin.term.getType() == getElementTypeOrSelf(result) &&
       classifyView(facts, origin.term, facts.getShape(result)) ==
           ViewKind::Reshape)
@@ -51,18 +52,21 @@ void raising::foldResultRounding(Raiser &raiser, Operation *op) {
     return;
   Tracer tracer(facts, kMaxViewSteps);
   Origin origin = tracer.follow(tracer.getElement(result));
-  auto matmul = origin.getOp<ScaledMatmulOp>();
   auto isOnlyRounded = [](const Term &element) {
     return element.getType().isF32() && hasOneReader(element);
   };
-  if (!matmul ||
-      !llvm::all_of(llvm::drop_begin(origin.elements), isOnlyRounded) ||
-      classifyView(facts, origin.term, facts.getShape(result)) >
-          ViewKind::Transpose)
+  if (!origin.is<ScaledMatmulOp, PagedAttentionOp>() ||
+      !llvm::all_of(llvm::drop_begin(origin.elements), isOnlyRounded))
+    return;
+  Shape shape = facts.getShape(result);
+  if (classifyRegrouped(facts, origin.term, shape) > ViewKind::Transpose)
     return;
 
-  Value rounded = raiser.after(matmul).clone(*matmul)->getResult(0);
+  Operation *raised = origin.term.getOp();
+  Value rounded = raiser.after(raised).clone(*raised)->getResult(0);
   rounded.setType(cast<TensorType>(rounded.getType()).clone(type));
-  raiser.replace(result, raiser.after(op).viewLike(
-                             {rounded, origin.term.position}, result));
+  ViewBuilder b = raiser.after(op);
+  raiser.replace(result,
+                 b.castTo(b.regroup({rounded, origin.term.position}, shape),
+                          result.getType()));
 }

@@ -7,9 +7,11 @@
 
 #include "sluice/Passes/Raise.h"
 
+#include "Raise/ForeignOps.h"
 #include "Raise/Raiser.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -26,8 +28,8 @@ using namespace mlir::sluice::raising;
 
 using RaisePattern = void (*)(Raiser &, Operation *);
 
-/// Offers each op to each pattern once. Returns whether any matched.
-static bool applyPatterns(Region &body, ArrayRef<RaisePattern> patterns) {
+/// The ops that patterns look at, in program order.
+static SmallVector<Operation *> collectOps(Region &body) {
   SmallVector<Operation *> ops;
   body.walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
@@ -37,9 +39,13 @@ static bool applyPatterns(Region &body, ArrayRef<RaisePattern> patterns) {
         !op->isRegistered() || isa<linalg::LinalgOp, FunctionOpInterface>(op);
     return isOpaque ? WalkResult::skip() : WalkResult::advance();
   });
+  return ops;
+}
 
+/// Offers each op to each pattern once. Returns whether any matched.
+static bool applyPatterns(Region &body, ArrayRef<RaisePattern> patterns) {
   Raiser raiser(body);
-  for (Operation *op : ops) {
+  for (Operation *op : collectOps(body)) {
     raiser.visit(op);
     for (RaisePattern pattern : patterns)
       pattern(raiser, op);
@@ -48,9 +54,14 @@ static bool applyPatterns(Region &body, ArrayRef<RaisePattern> patterns) {
 }
 
 static void raiseFunction(Region &body) {
+  llvm::for_each(collectOps(body), expandForeignAttention);
+  // Attention goes first, or its two products might be raised one by one.
+  bool changed = applyPatterns(body, {raiseCacheUpdate, raiseAttention});
+  changed |=
+      applyPatterns(body, {raiseQuantize, raiseScaledMatmul, forwardResult});
   // Folding a rounding counts uses, so it waits until the dead ones are gone.
-  if (applyPatterns(body, {raiseQuantize, raiseScaledMatmul, forwardResult}))
-    applyPatterns(body, {foldResultRounding});
+  if (changed)
+    applyPatterns(body, {foldResultRounding, forwardResult});
 }
 
 namespace {

@@ -55,6 +55,8 @@ void Raiser::visit(Operation *op) {
       (isa<arith::SelectOp>(op) && op->getResult(0).getType().isIntOrIndex()))
     if (std::optional<Size> condition = facts.getValue(op->getOperand(0)))
       decided.emplace_back(op, *condition == 1);
+  if (isa<arith::MaxSIOp>(op))
+    maxima.push_back(op);
   facts.visit(op);
 
   if (!keepsElementsApart(op))
@@ -94,6 +96,16 @@ void Raiser::notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) {
 bool Raiser::finish() {
   if (maybeDead.empty())
     return false;
+  // What is left of a broadcast to `max(n, 1)` must agree with the raised op,
+  // which has `n` tokens, when `n` is zero.
+  for (Operation *max : maxima) {
+    std::optional<Size> value = facts.getValue(max->getResult(0));
+    for (Value operand : max->getOperands())
+      if (value && facts.getValue(operand) == value) {
+        max->getResult(0).replaceAllUsesWith(operand);
+        maybeDead.insert(max);
+      }
+  }
   for (auto [op, condition] : decided) {
     if (isa<arith::SelectOp>(op)) {
       op->getResult(0).replaceAllUsesWith(op->getOperand(condition ? 1 : 2));

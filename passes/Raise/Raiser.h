@@ -36,6 +36,9 @@ public:
   /// the replacement may make some of them.
   void replace(Value tensor, Value replacement);
 
+  /// Has `op` erased at the end, if nothing needs it then.
+  void release(Operation *op) { maybeDead.insert(op); }
+
   /// Erases what has become dead. Returns whether anything was replaced.
   bool finish();
 
@@ -50,6 +53,8 @@ private:
   DenseSet<Operation *> maybeDead;
   /// Asserts and selects whose condition the sizes decide, with its value.
   SmallVector<std::pair<Operation *, bool>> decided;
+  /// Ops that later ones may show to equal an operand.
+  SmallVector<Operation *> maxima;
 };
 
 /// Whether elements of this type are quantised values: of 2 to 8 bits, and not
@@ -110,9 +115,15 @@ void raiseQuantize(Raiser &raiser, Operation *op);
 
 /// A contraction of two operands, each perhaps dequantised.
 void raiseScaledMatmul(Raiser &raiser, Operation *op);
+/// A scatter or an insertion of rows, or a loop of those.
+void raiseCacheUpdate(Raiser &raiser, Operation *op);
+
+/// The product of a softmax of scores with values.
+void raiseAttention(Raiser &raiser, Operation *op);
+
 /// A slice or a transposition that leaves a raised op's result as it was.
 void forwardResult(Raiser &raiser, Operation *op);
-/// A rounding to 16 bits that is the only use of a product.
+/// A rounding to 16 bits that is the only use of a product or of attention.
 void foldResultRounding(Raiser &raiser, Operation *op);
 
 } // namespace mlir::sluice::raising

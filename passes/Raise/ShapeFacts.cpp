@@ -9,10 +9,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -25,19 +24,6 @@ using namespace mlir::sluice::raising;
 /// the recursion of the others.
 static constexpr unsigned kMaxQueryDepth = 64;
 
-/// Calls `callback` with each loop and each operand size that must equal it.
-static void forEachLoopSize(ShapeFacts &facts, linalg::LinalgOp op,
-                            function_ref<void(unsigned, Size)> callback) {
-  for (auto [operand, map] :
-       llvm::zip(op->getOperands(), op.getIndexingMapsArray())) {
-    if (!isa<RankedTensorType>(operand.getType()))
-      continue;
-    for (auto [dim, expr] : llvm::enumerate(map.getResults()))
-      if (auto loop = dyn_cast<AffineDimExpr>(expr))
-        callback(loop.getPosition(), facts.getShape(operand)[dim]);
-  }
-}
-
 void ShapeFacts::visit(Operation *op) {
   for (Value result : op->getResults()) {
     if (isa<RankedTensorType>(result.getType()))
@@ -47,40 +33,6 @@ void ShapeFacts::visit(Operation *op) {
   }
   if (op->getBlock() == entry)
     learnFrom(op);
-}
-
-void ShapeFacts::learnFrom(Operation *op) {
-  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op)) {
-    if (!linalgOp.hasPureTensorSemantics() || !linalgOp.hasDynamicShape())
-      return;
-    Shape loops = getLoopShape(linalgOp);
-    forEachLoopSize(*this, linalgOp, [&](unsigned loop, const Size &size) {
-      equate(loops[loop], size);
-    });
-  } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-    auto cmp = assertion.getArg().getDefiningOp<arith::CmpIOp>();
-    if (!cmp || cmp.getPredicate() != arith::CmpIPredicate::eq)
-      return;
-    std::optional<Size> lhs = getValue(cmp.getLhs());
-    std::optional<Size> rhs = getValue(cmp.getRhs());
-    if (lhs && rhs)
-      equate(*lhs, *rhs);
-  } else if (isa<tensor::ExpandShapeOp, tensor::ReshapeOp, tensor::CastOp>(
-                 op) ||
-             op->hasTrait<OpTrait::Elementwise>()) {
-    if (op->getNumOperands() == 0 || op->getNumResults() == 0)
-      return;
-    Value source = op->getOperand(0), result = op->getResult(0);
-    if (!isa<RankedTensorType>(source.getType()) ||
-        !isa<RankedTensorType>(result.getType()))
-      return;
-    if (isa<tensor::ExpandShapeOp, tensor::ReshapeOp>(op))
-      return equate(getProduct(getShape(source)), getProduct(getShape(result)));
-    for (Value operand : op->getOperands())
-      if (isa<RankedTensorType>(operand.getType()))
-        for (auto [lhs, rhs] : llvm::zip(getShape(operand), getShape(result)))
-          equate(lhs, rhs);
-  }
 }
 
 Size ShapeFacts::createSymbol(Symbol symbol) {
@@ -103,30 +55,6 @@ Size ShapeFacts::resolve(const Size &size) {
   return resolved;
 }
 
-void ShapeFacts::equate(const Size &lhs, const Size &rhs) {
-  Size older = resolve(lhs), newer = resolve(rhs);
-  if (older.getSymbols().size() == 1 && newer.getSymbols().size() == 1 &&
-      older.getSymbols().front() > newer.getSymbols().front())
-    std::swap(older, newer);
-  // Solves `side = other` for the only symbol of `side`. Counts of blocks are
-  // never solved for, nor with, so that no symbol is defined by itself.
-  auto solve = [&](const Size &side, const Size &other) {
-    if (side.getSymbols().size() != 1)
-      return false;
-    unsigned symbol = side.getSymbols().front();
-    std::optional<Size> value = other.dividedBy(side.getFactor());
-    if (!value || !symbols[symbol].source ||
-        llvm::any_of(other.getSymbols(), [&](unsigned used) {
-          return used == symbol || !symbols[used].source;
-        }))
-      return false;
-    symbols[symbol].equal = value;
-    return true;
-  };
-  if (!solve(newer, older))
-    solve(older, newer);
-}
-
 Size ShapeFacts::countBlocks(const Size &size, int64_t block) {
   if (block == kWholeDimension)
     return 1;
@@ -139,6 +67,20 @@ Size ShapeFacts::countBlocks(const Size &size, int64_t block) {
       return Size::getSymbol(count);
   blockCounts.push_back(symbols.size());
   return createSymbol({.source = {}, .total = size, .block = block});
+}
+
+Size ShapeFacts::countSteps(Value bound) {
+  if (std::optional<Size> known = getValue(bound))
+    return *known;
+  return createSymbol({.source = bound, .isClamped = true});
+}
+
+bool ShapeFacts::isKnownOutside(const Size &size, Operation *op) const {
+  return llvm::all_of(size.getSymbols(), [&](unsigned id) {
+    Value source = symbols[id].source;
+    return source ? !op->isAncestor(source.getParentBlock()->getParentOp())
+                  : isKnownOutside(symbols[id].total, op);
+  });
 }
 
 Size ShapeFacts::getSize(OpFoldResult size) {
@@ -188,6 +130,11 @@ std::optional<Size> ShapeFacts::inferSize(Value tensor, int64_t dim) {
         return op.getPaddedDims().test(dim) ? std::nullopt
                                             : sameAs(op.getSource());
       })
+      .Case([&](tensor::ConcatOp op) {
+        return std::cmp_equal(dim, op.getDim()) ? std::nullopt
+                                                : sameAs(op.getInputs()[0]);
+      })
+      .Case([&](PagedAttentionOp op) { return sameAs(op.getQuery()); })
       .Case([&](QuantizeOp op) {
         Size size = getShape(op.getInput())[dim];
         return tensor == op.getValues() ? size
@@ -231,17 +178,6 @@ Shape ShapeFacts::getShape(Value tensor) {
   return shape;
 }
 
-Shape ShapeFacts::getLoopShape(linalg::LinalgOp op) {
-  // The verifier ensures that each loop indexes some dimension on its own.
-  Shape loops(op.getNumLoops());
-  SmallVector<bool> found(loops.size());
-  forEachLoopSize(*this, op, [&](unsigned loop, const Size &size) {
-    if (!std::exchange(found[loop], true) || size.isStatic())
-      loops[loop] = size;
-  });
-  return loops;
-}
-
 std::optional<Size> ShapeFacts::inferValue(Value integer) {
   if (APInt constant; matchPattern(integer, m_ConstantInt(&constant))) {
     if (constant.getBitWidth() == 1)
@@ -264,7 +200,12 @@ std::optional<Size> ShapeFacts::inferValue(Value integer) {
       foldIntegerOp(op, [&](Value operand) -> std::optional<Index> {
         return getValue(operand);
       });
-  return folded ? folded->asSize() : std::nullopt;
+  if (folded)
+    return folded->asSize();
+  if (isa<arith::MaxSIOp>(op) && op->getBlock() == entry &&
+      getValue(op->getOperand(0)) && getValue(op->getOperand(1)))
+    return createSymbol({integer});
+  return std::nullopt;
 }
 
 std::optional<Size> ShapeFacts::getValue(Value integer) {
@@ -301,6 +242,8 @@ OpFoldResult ShapeFacts::materialize(ImplicitLocOpBuilder &b,
     else
       factor = getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(),
                                                symbol.source);
+    if (symbol.isClamped)
+      factor = b.createOrFold<arith::MaxSIOp>(factor, constant(0));
     product = b.createOrFold<arith::MulIOp>(factor, product);
   }
   return product;

@@ -36,6 +36,15 @@ public:
   Shape getLoopShape(linalg::LinalgOp op);
   /// The value of an integer, if it is known and not negative.
   std::optional<Size> getValue(Value integer);
+  /// How often a loop from zero to `bound` runs.
+  Size countSteps(Value bound);
+
+  /// Records that `op` is undefined unless two sizes are equal.
+  void require(Operation *op, const Size &lhs, const Size &rhs);
+
+  /// Whether a size is computed from values that `op` does not contain.
+  bool isKnownOutside(const Size &size, Operation *op) const;
+
   /// `ceil(size / block)`.
   Size countBlocks(const Size &size, int64_t block);
 
@@ -51,6 +60,8 @@ private:
     /// A count of blocks is `ceil(total / block)`.
     Size total = 0;
     int64_t block = 1;
+    /// Whether the source is an integer whose negative values count as zero.
+    bool isClamped = false;
     /// What the symbol has been found to equal.
     std::optional<Size> equal = std::nullopt;
   };
@@ -62,6 +73,8 @@ private:
   std::optional<Size> inferSize(Value tensor, int64_t dim);
   std::optional<Size> inferValue(Value integer);
   void learnFrom(Operation *op);
+  void learnFromBroadcast(linalg::LinalgOp op, ArrayRef<Size> loops);
+  bool isMaxOfOneAnd(Value integer, const Size &size, unsigned levels);
 
   Block *entry;
   SmallVector<Symbol, 0> symbols;

@@ -13,7 +13,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -112,49 +111,6 @@ static std::optional<Term> enterBody(linalg::LinalgOp op, const Term &element,
   return Term{yielded, std::move(*loops)};
 }
 
-static std::optional<Term> stepThroughSlice(tensor::ExtractSliceOp op,
-                                            ArrayRef<Index> position,
-                                            ShapeFacts &facts) {
-  auto getValue = [&](OpFoldResult operand) -> std::optional<Size> {
-    if (auto value = dyn_cast<Value>(operand))
-      return facts.getValue(value);
-    int64_t constant = getConstantIntValue(operand).value_or(-1);
-    return constant < 0 ? std::nullopt : std::optional<Size>(constant);
-  };
-  llvm::SmallBitVector dropped = op.getDroppedDims();
-  Position source;
-  for (auto [dim, offsetOperand, strideOperand] :
-       llvm::enumerate(op.getMixedOffsets(), op.getMixedStrides())) {
-    std::optional<Size> offset = getValue(offsetOperand);
-    std::optional<Size> stride = getValue(strideOperand);
-    if (!offset || !stride)
-      return std::nullopt;
-    Index inSlice = dropped.test(dim) ? Index() : position.consume_front();
-    std::optional<Index> index = (inSlice * *stride).plus(*offset);
-    if (!index)
-      return std::nullopt;
-    source.push_back(std::move(*index));
-  }
-  return Term{op.getSource(), std::move(source)};
-}
-
-/// Succeeds only if the position is never in the padding.
-static std::optional<Term> stepThroughPad(tensor::PadOp op, Position position) {
-  SmallVector<OpFoldResult> lowPads = op.getMixedLowPad();
-  llvm::SmallBitVector padded = op.getPaddedDims();
-  for (unsigned dim : padded.set_bits()) {
-    int64_t low = getConstantIntValue(lowPads[dim]).value_or(-1);
-    int64_t size = op.getSourceType().getDimSize(dim);
-    if (low < 0 || ShapedType::isDynamic(size))
-      return std::nullopt;
-    std::optional<Index> index = position[dim].minus(Index(low));
-    if (!index || !index->isBelow(size))
-      return std::nullopt;
-    position[dim] = *index;
-  }
-  return Term{op.getSource(), std::move(position)};
-}
-
 static bool isTransparentCast(Operation *op) {
   if (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::SIToFPOp>(op))
     return getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() >= 16;
@@ -168,45 +124,40 @@ Term Tracer::getElement(Value tensor) {
   return {tensor, getIdentity(facts.getShape(tensor))};
 }
 
-std::optional<Term> Tracer::stepThroughReshape(const Term &element) {
-  Value source = element.getOp()->getOperand(0);
-  if (!isa<RankedTensorType>(source.getType()))
-    return std::nullopt;
-  std::optional<Index> offset =
-      linearize(element.position, facts.getShape(element.value));
-  std::optional<Position> position =
-      offset ? delinearize(*offset, facts.getShape(source)) : std::nullopt;
-  if (!position)
-    return std::nullopt;
-  return Term{source, std::move(*position)};
+void Tracer::enterLoop(Value inductionVariable, const Index &index) {
+  if (!outermostLoop)
+    outermostLoop = inductionVariable.getParentBlock()->getParentOp();
+  inductionVariables.emplace_back(inductionVariable, index);
+}
+
+bool Tracer::isAvailable(const Index &index) const {
+  auto isKnown = [&](const Size &size) {
+    return !size.hasOverflowed() &&
+           (!outermostLoop || facts.isKnownOutside(size, outermostLoop));
+  };
+  return isKnown(index.getOffset()) &&
+         llvm::all_of(index.getDigits(), [&](const Digit &digit) {
+           return isKnown(digit.extent) && isKnown(digit.stride) &&
+                  isKnown(digit.radix.value_or(1)) && isKnown(digit.weight);
+         });
+}
+
+bool Tracer::isAvailable(const Term &term) const {
+  Operation *parent = term.getBlock()->getParentOp();
+  return !isa<linalg::LinalgOp>(parent) &&
+         !(outermostLoop && outermostLoop->isAncestor(parent)) &&
+         llvm::all_of(term.position,
+                      [&](const Index &index) { return isAvailable(index); });
 }
 
 std::optional<Term> Tracer::stepFromElement(const Term &element) {
-  using Result = std::optional<Term>;
-  if (!element.getOp())
+  auto op = element.value.getDefiningOp<linalg::LinalgOp>();
+  if (!op)
+    return element.getOp() ? stepThroughTensorOp(element) : std::nullopt;
+  if (op.getNumReductionLoops() != 0)
     return std::nullopt;
-  return TypeSwitch<Operation *, Result>(element.getOp())
-      .Case([&](linalg::LinalgOp op) -> Result {
-        if (op.getNumReductionLoops() != 0)
-          return std::nullopt;
-        Shape noVariables;
-        return enterBody(op, element, facts, noVariables);
-      })
-      .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ReshapeOp>(
-          [&](Operation *) { return stepThroughReshape(element); })
-      .Case([&](tensor::ExtractSliceOp op) {
-        return stepThroughSlice(op, element.position, facts);
-      })
-      .Case([&](tensor::PadOp op) {
-        return stepThroughPad(op, element.position);
-      })
-      .Case([&](tensor::CastOp op) -> Result {
-        if (!isa<RankedTensorType>(op.getSource().getType()))
-          return std::nullopt;
-        return element.getOperand(op.getSource());
-      })
-      .Case([&](tensor::SplatOp op) { return Term{op.getInput(), {}}; })
-      .Default(std::nullopt);
+  Shape noVariables;
+  return enterBody(op, element, facts, noVariables);
 }
 
 std::optional<Term> Tracer::stepFromScalar(const Term &scalar) {
@@ -337,6 +288,9 @@ std::optional<Index> Tracer::evaluate(const Term &term) {
   // Following drops sign extensions, which make -1 of a true `i1`.
   if (origin.getType().isInteger(1) && !term.getType().isInteger(1))
     return std::nullopt;
+  for (const auto &[variable, index] : inductionVariables)
+    if (origin.value == variable)
+      return index;
   if (std::optional<Size> known = facts.getValue(origin.value))
     return Index(*known);
   if (APInt splat; matchPattern(origin.value, m_ConstantInt(&splat))) {

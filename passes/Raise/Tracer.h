@@ -95,6 +95,15 @@ public:
   void refill() { stepsLeft = kDefaultSteps; }
   bool isExhausted() const { return stepsLeft == 0; }
 
+  /// Makes the induction variable of a loop a known index. From then on, what
+  /// the loop defines is not available.
+  void enterLoop(Value inductionVariable, const Index &index);
+
+  /// Whether ops outside the linalg bodies and the loops that were entered can
+  /// use a number.
+  bool isAvailable(const Term &term) const;
+  bool isAvailable(const Index &index) const;
+
   /// The element of `tensor` whose index along dimension `i` is variable `i`.
   Term getElement(Value tensor);
 
@@ -115,7 +124,7 @@ private:
   std::optional<Term> step(const Term &term);
   std::optional<Term> stepFromElement(const Term &element);
   std::optional<Term> stepFromScalar(const Term &scalar);
-  std::optional<Term> stepThroughReshape(const Term &element);
+  std::optional<Term> stepThroughTensorOp(const Term &element);
   std::optional<Index> evaluateOp(const Term &term);
   std::optional<Index> evaluateFloorDivision(const Term &term);
   std::optional<Index> evaluateBroadcastSelect(const Term &term);
@@ -123,6 +132,8 @@ private:
   ShapeFacts &facts;
   unsigned stepsLeft;
   unsigned depth = 0;
+  Operation *outermostLoop = nullptr;
+  SmallVector<std::pair<Value, Index>, 0> inductionVariables;
 };
 
 } // namespace mlir::sluice::raising

@@ -7,6 +7,7 @@
 
 #include "Raise/View.h"
 
+#include "Raise/Variables.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -82,6 +83,23 @@ ViewKind raising::classifyView(ShapeFacts &facts, const Term &element,
              : ViewKind::Gather;
 }
 
+/// Splits the variables so that each indexes one dimension, where it can.
+static std::pair<Term, Shape> splitAlongDimensions(const Term &element,
+                                                   ArrayRef<Size> shape) {
+  Substitution split = splitVariables(shape, element.getDigits());
+  Term finer = element;
+  if (failed(split.apply(finer.position)))
+    return {element, Shape(shape)};
+  return {finer, split.extents};
+}
+
+ViewKind raising::classifyRegrouped(ShapeFacts &facts, const Term &element,
+                                    ArrayRef<Size> shape) {
+  auto [finer, extents] = splitAlongDimensions(element, shape);
+  return std::min(classifyView(facts, element, shape),
+                  classifyView(facts, finer, extents));
+}
+
 const Term &raising::chooseCheapest(ShapeFacts &facts, ArrayRef<Term> elements,
                                     ArrayRef<Size> shape) {
   const Term *best = &elements.back();
@@ -149,6 +167,11 @@ Value ViewBuilder::reshape(Value tensor, ArrayRef<Size> from, ArrayRef<Size> to,
   return reshape(reshape(tensor, from, flat, {}), flat, to, sizes);
 }
 
+Value ViewBuilder::reshape(Value tensor, ArrayRef<Size> from,
+                           ArrayRef<Size> to) {
+  return reshape(tensor, from, to, materialize(to));
+}
+
 Value ViewBuilder::slice(const Term &element, ArrayRef<OpFoldResult> sizes) {
   SmallVector<OpFoldResult> offsets, boxSizes;
   for (const Index &index : element.position) {
@@ -177,6 +200,14 @@ Value ViewBuilder::compute(const Index &index) {
     sum = createOrFold<arith::AddIOp>(term, sum);
   }
   return sum;
+}
+
+Value ViewBuilder::extract(const Term &term) {
+  if (!term.isElement())
+    return term.value;
+  SmallVector<Value> indices = llvm::map_to_vector(
+      term.position, [&](const Index &index) { return compute(index); });
+  return tensor::ExtractOp::create(*this, term.value, indices);
 }
 
 Value ViewBuilder::generate(ValueRange inputs, ArrayRef<OpFoldResult> sizes,
@@ -217,11 +248,8 @@ Value ViewBuilder::view(const Term &element, ArrayRef<Size> shape,
           std::pair(slice(element, sizes), box->second);
   }
   if (!order)
-    return generate({}, sizes, element.getType(), [&](ValueRange) {
-      SmallVector<Value> indices = llvm::map_to_vector(
-          element.position, [&](const Index &index) { return compute(index); });
-      return tensor::ExtractOp::create(*this, tensor, indices);
-    });
+    return generate({}, sizes, element.getType(),
+                    [&](ValueRange) { return extract(element); });
 
   tensor = reshape(tensor, tensorShape, applyPermutation(shape, *order),
                    applyPermutation(sizes, *order));
@@ -235,6 +263,14 @@ Value ViewBuilder::view(const Term &element, ArrayRef<Size> shape,
 
 Value ViewBuilder::view(const Term &element, ArrayRef<Size> shape) {
   return view(element, shape, materialize(shape));
+}
+
+Value ViewBuilder::regroup(const Term &element, ArrayRef<Size> shape) {
+  auto [finer, extents] = splitAlongDimensions(element, shape);
+  if (classifyView(facts, element, shape) <=
+      classifyView(facts, finer, extents))
+    return view(element, shape);
+  return reshape(view(finer, extents), extents, shape);
 }
 
 Value ViewBuilder::viewLike(const Term &element, Value like) {

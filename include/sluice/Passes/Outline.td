@@ -19,6 +19,11 @@ def CheckShapesPass : Pass<"sluice-check-shapes"> {
     and linalg ops, and the casts, reshapes, slices and concatenations of
     tensors. It reads no elements, so it does not check the indices of a gather.
   }];
+  let options = [
+    Option<"checksMovingSlices", "moving-slices", "bool", "true",
+           "Check the bounds of slices whose offsets come from a tensor's "
+           "elements or a loop's counter, which raising may yet replace">
+  ];
   let dependentDialects = [
     "arith::ArithDialect", "cf::ControlFlowDialect", "memref::MemRefDialect",
     "tensor::TensorDialect"

@@ -13,17 +13,40 @@ include "mlir/Pass/PassBase.td"
 def RaisePass : Pass<"sluice-raise"> {
   let summary = "Raises upstream patterns to sluice ops";
   let description = [{
-    Finds block quantisation and products of dequantised matrices in the
-    `linalg`, `tensor` and `arith` ops of each function, and replaces them by
-    `sluice.quantize` and `sluice.scaled_matmul`. It traces single elements
-    through indexing maps and dataflow, so the spelling does not matter.
+    Finds block quantisation, products of dequantised matrices, writes to a
+    cache and attention in the `linalg`, `tensor`, `scf` and `arith` ops of each
+    function. It replaces them by `sluice.quantize`, `sluice.scaled_matmul`,
+    `sluice.cache_update` and `sluice.paged_attention`. It traces single
+    elements through indexing maps and dataflow, so the spelling does not
+    matter.
 
     A near miss stays as it is, and gets a remark that names the rule it breaks.
-    The rules are in `docs/raising.md`. Unregistered ops are left alone.
+    The rules are in `docs/raising.md` and `docs/raising-caches.md`.
+
+    Two ops of torch-mlir are known by name: `tm_tensor.scatter`, and
+    `tm_tensor.attention`, which first becomes `linalg` ops. Other unregistered
+    ops are left alone.
   }];
   let dependentDialects = [
-    "affine::AffineDialect", "arith::ArithDialect", "linalg::LinalgDialect",
-    "sluice::SluiceDialect", "tensor::TensorDialect"
+    "affine::AffineDialect", "arith::ArithDialect", "cf::ControlFlowDialect",
+    "linalg::LinalgDialect", "sluice::SluiceDialect", "tensor::TensorDialect"
+  ];
+}
+
+def ExpandUnraisedPass : Pass<"sluice-expand-unraised"> {
+  let summary = "Expands the scatters and attention that were not raised";
+  let description = [{
+    Turns `tensor.scatter` and `tm_tensor.scatter` into loops that write one
+    element at a time, and `tm_tensor.attention` into `linalg` ops. These ops
+    have no other lowering, so this is what compiles a near miss, and what
+    `sluice-run --check` compares a raised program with.
+
+    An index that is out of range writes nothing. In `tm_tensor.scatter` a
+    negative one counts from the end, as it does in PyTorch.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
+    "scf::SCFDialect", "tensor::TensorDialect"
   ];
 }
 

@@ -11,29 +11,18 @@ import sys
 from pathlib import Path
 
 import torch
-from support.harness import DTYPES, assert_close, opt, run
+from support.harness import assert_close, opt, run
+from support.pytorch import to_numpy
 
 examples, fixtures, target = sys.argv[1:]
 sys.path.append(examples)
 from layers import LAYERS  # noqa: E402
 
-NUMPY_TYPES = {
-    torch.float32: DTYPES["f32"],
-    torch.float16: DTYPES["f16"],
-    torch.bfloat16: DTYPES["bf16"],
-    torch.float8_e4m3fn: DTYPES["f8E4M3FN"],
-    torch.float8_e8m0fnu: DTYPES["f8E8M0FNU"],
-}
 # PyTorch rounds these layers' dequantised operands to bf16, and Sluice does not.
 ROUNDED = {"expand_bf16", "weight_only"}
 # These multiply by a rounded reciprocal, so a few values round the other way.
 RECIPROCAL = {"flattened", "row_wise"}
 EXAMPLE_TOKENS = 5
-
-
-def to_numpy(tensor):
-    data = tensor.contiguous().flatten().view(torch.uint8).numpy()
-    return data.view(NUMPY_TYPES[tensor.dtype]).reshape(tensor.shape)
 
 
 def bound(name, result):
