@@ -1,5 +1,4 @@
 sluice_add_component(SluiceTileDialect
-  Bufferization.cpp
   CopyOps.cpp
   KernelOps.cpp
   Layout.cpp

@@ -39,7 +39,6 @@ void mlir::sluice::registerSluice(DialectRegistry &registry) {
   registerAllExtensions(registry);
   registry.insert<SluiceDialect, tile::TileDialect>();
   registerBufferizationModels(registry);
-  tile::registerBufferizationModels(registry);
 
   static std::once_flag once;
   std::call_once(once, registerPassesAndPipelines);

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "sluice/Dialect/Tile/TileOps.h"
 #include "sluice/Passes/Bufferize.h"
 
 using namespace mlir;
@@ -182,5 +183,9 @@ void mlir::sluice::registerBufferizationModels(DialectRegistry &registry) {
     CacheUpdateOp::attachInterface<InPlaceModel<CacheUpdateOp>>(*context);
     QuantizeOp::attachInterface<IntoBuffersModel<QuantizeOp>>(*context);
     ScaledMatmulOp::attachInterface<IntoBuffersModel<ScaledMatmulOp>>(*context);
+  });
+  registry.addExtension(+[](MLIRContext *context, tile::TileDialect *) {
+    tile::LaunchOp::attachInterface<InPlaceModel<tile::LaunchOp>>(*context);
+    context->loadDialect<memref::MemRefDialect, SluiceDialect>();
   });
 }

@@ -185,19 +185,27 @@ private:
                             part / partsOfHead, getColumn(part));
     };
 
-    // The first rows are on their way while the slots arrive and are compared.
+    // Each step reads the next one's rows, and the first step compares the
+    // slots. That keeps ptxas from putting the first rows' loads behind the
+    // wait for the slots.
     OwnSlots own(b, op, source, cut.shape.pageSize, token, kTokens, target);
-    Value firstRows = read(firstPart);
-    Int slots = own.dropOverwritten();
-
-    auto write = [&](Int part, Value rows) {
-      ScatterOp::create(b, rows,
-                        locate(b, cache, cut.shape, slots, part / partsOfHead),
-                        partsOfHead > 1 ? Value(getColumn(part)) : Value());
+    Int parts = b.index(cut.getParts());
+    auto step = [&](Int part, ValueRange carried) -> SmallVector<Value> {
+      Value rows = carried[0];
+      Value slots = b.choose(
+          part.equals(firstPart), [&] { return own.dropOverwritten(); },
+          [&] { return carried[1]; });
+      ScatterOp::create(
+          b, rows,
+          locate(b, cache, cut.shape, b.wrap(slots), part / partsOfHead),
+          partsOfHead > 1 ? Value(getColumn(part)) : Value());
+      Int next = part + stride;
+      return {
+          b.choose(
+              next < parts, [&] { return read(next); }, [&] { return rows; }),
+          slots};
     };
-    write(firstPart, firstRows);
-    b.loop(firstPart + stride, b.index(cut.getParts()), stride,
-           [&](Int part) { write(part, read(part)); });
+    b.loop(firstPart, parts, stride, {read(firstPart), own.getAll()}, step);
   }
 
   KernelBuilder &b;

@@ -29,22 +29,28 @@ public:
   OwnSlots(KernelBuilder &b, CacheUpdateOp op, formulas::IndexReader &reader,
            int64_t pageSize, Int first, int64_t count, const Target &target);
 
-  /// The list of slots, with -1 for those that a later token has too.
-  Int dropOverwritten();
+  /// The list of the tokens' slots.
+  Value getAll() const { return own; }
+  /// The same, with -1 for those that a later token has too.
+  Value dropOverwritten();
 
 private:
   /// The list 0, 1, ..., `length - 1`.
   Int getSteps(int64_t length, Type type);
-  /// The slots of the `length` tokens from `token` on.
-  Int load(Int token, int64_t length);
-  formulas::Span findSuspects();
+  /// The slots of the `length` tokens from `token + skip` on.
+  Int load(Int token, int64_t length, int64_t skip = 0);
+  /// The low half of each of this warp's slots.
+  SmallVector<Int> getKeys();
+  Int hasNearSuspects(ArrayRef<Int> keys);
+  formulas::Span findSuspects(ArrayRef<Int> keys, Int isNear);
   Int findOverwritten(formulas::Span suspects);
 
   KernelBuilder &b;
   CacheUpdateOp op;
   formulas::IndexReader &reader;
   int64_t pageSize, count, warpSize;
-  Int first, tokens;
+  /// `far` is the first token after those of `near`.
+  Int first, far, tokens;
   /// The slots of this warp's tokens, and of a warp's worth after its first.
   Value own, near;
 };

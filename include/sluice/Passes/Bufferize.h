@@ -12,7 +12,7 @@
 
 namespace mlir::sluice {
 
-/// Lets One-Shot Bufferize handle the ops of the sluice dialect.
+/// Lets One-Shot Bufferize handle the ops of Sluice's dialects.
 void registerBufferizationModels(DialectRegistry &registry);
 
 #define GEN_PASS_DECL
