@@ -7,6 +7,7 @@
 
 #include "Decompose/AttentionRow.h"
 
+#include "Decompose/CacheUpdate.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -51,23 +52,10 @@ static Int readIndex(KernelBuilder &b, Value array, ValueRange indices) {
   return b.wrap(entry).toSigned(b.getIndexType());
 }
 
-/// The last entry of `starts` that is at most `token`, or -1.
 static Int findSequence(KernelBuilder &b, Value starts, Int token) {
-  auto test = [&](OpBuilder &, Location, ValueRange range) {
-    scf::ConditionOp::create(b, b.wrap(range[0]) < range[1], range);
-  };
-  auto halve = [&](OpBuilder &, Location, ValueRange range) {
-    Int middle = (b.wrap(range[0]) + range[1]) / 2;
-    Int isLater = token.isSignedBelow(readIndex(b, starts, {middle}));
-    Value low = b.select(isLater, range[0], middle + 1);
-    Value high = b.select(isLater, middle, range[1]);
-    scf::YieldOp::create(b, ValueRange{low, high});
-  };
-  SmallVector<Value> all = {b.index(0), b.dim(starts, 0)};
-  return b.wrap(scf::WhileOp::create(b, ValueRange(all).getTypes(), all, test,
-                                     halve)
-                    .getResult(0)) -
-         1;
+  IndexReader reader;
+  return findSequences(b, reader, starts, token.to(b.getI64Type()))
+      .to(b.getIndexType());
 }
 
 static Int findHorizon(KernelBuilder &b, PagedAttentionOp op, Int sequence,

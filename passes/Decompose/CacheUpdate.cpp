@@ -59,10 +59,10 @@ Int IndexReader::lookUp(KernelBuilder &b, Value array, ArrayRef<Int> indices,
   return b.wrap(b.choose(mask, load, none)).toSigned(b.getI64Type());
 }
 
-/// How many entries of `starts` are at most `tokens`. This binary search finds
-/// one bit of the count in each step.
-static Int countStarted(KernelBuilder &b, IndexReader &reader, Value starts,
-                        Int tokens) {
+// A binary search, which finds one bit of the count of such entries in each
+// step.
+Int formulas::findSequences(KernelBuilder &b, IndexReader &reader, Value starts,
+                            Int tokens) {
   Type i64 = b.getI64Type();
   Int size = reader.getSize(b, starts, 0).to(i64), one = b.constant(i64, 1);
   Int bits = b.constant(i64, 64) -
@@ -75,7 +75,8 @@ static Int countStarted(KernelBuilder &b, IndexReader &reader, Value starts,
     return {b.select(exists & start.isSignedBelow(tokens + 1), next, count[0])};
   };
   return b.wrap(b.loop(b.constant(i64, 0), bits, one,
-                       Value(b.constant(tokens.getType(), 0)), step)[0]);
+                       Value(b.constant(tokens.getType(), 0)), step)[0]) -
+         1;
 }
 
 Int formulas::findSlots(KernelBuilder &b, CacheUpdateOp op, IndexReader &reader,
@@ -84,7 +85,7 @@ Int formulas::findSlots(KernelBuilder &b, CacheUpdateOp op, IndexReader &reader,
   Value table = op.getTable();
   if (!table)
     return places;
-  Int row = op.getStarts() ? countStarted(b, reader, op.getStarts(), tokens) - 1
+  Int row = op.getStarts() ? findSequences(b, reader, op.getStarts(), tokens)
                            : tokens;
   Int column = places / pageSize;
   auto isInside = [&](Int index, int64_t dimension) {

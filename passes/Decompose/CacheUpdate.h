@@ -29,6 +29,11 @@ public:
                      Int mask);
 };
 
+/// For each of `tokens`, the last entry of `starts` that is at most that, or
+/// -1. Both are `i64`, or vectors of it.
+Int findSequences(KernelBuilder &b, IndexReader &reader, Value starts,
+                  Int tokens);
+
 /// The slots of `tokens` in a cache whose pages have `pageSize`. Both are
 /// `i64`, or vectors of it. If a token writes nothing or its `mask` is false,
 /// its slot is not in the cache.

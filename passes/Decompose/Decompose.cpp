@@ -207,6 +207,16 @@ void mlir::sluice::populateDecomposePatterns(RewritePatternSet &patterns) {
   patterns.add(decomposeCacheUpdate);
 }
 
+/// Unlike kernels, the decompositions take a slice as it is.
+static void bypassRebase(RebaseOp op) {
+  op.getResult().replaceUsesWithIf(op.getSource(), [](OpOperand &use) {
+    return isa<linalg::LinalgOp, memref::DimOp, memref::LoadOp,
+               memref::StoreOp>(use.getOwner());
+  });
+  if (op.use_empty())
+    op.erase();
+}
+
 namespace {
 
 struct DecomposePass : sluice::impl::DecomposePassBase<DecomposePass> {
@@ -214,6 +224,7 @@ struct DecomposePass : sluice::impl::DecomposePassBase<DecomposePass> {
     RewritePatternSet patterns(&getContext());
     populateDecomposePatterns(patterns);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
+    getOperation()->walk(bypassRebase);
   }
 };
 
