@@ -2,6 +2,8 @@
 #
 # UNSUPPORTED: sanitize
 # RUN: %python %s %t cpu
+# RUN: %python %s %t sim:sm_90a
+# RUN: %python %s %t sim:gfx942
 
 import mmap
 import sys

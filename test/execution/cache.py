@@ -1,7 +1,7 @@
 # sluice.cache_update against NumPy, to the bit and over the whole cache.
 #
-# RUN: %python %s decomposed
-# RUN: %python %s cpu
+# RUN: %python %s decomposed --cases=12
+# RUN: %python %s cpu --seed=100
 
 import argparse
 
@@ -174,8 +174,8 @@ def random_case(number):
 known_answers()
 if not options.brief:
     far_indices()
+    repeats()
     serving()
-repeats()
 for number in range(options.cases):
     random_case(number)
 messages = batch.run(options.target, flags)

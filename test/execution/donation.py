@@ -1,6 +1,7 @@
 # Updates are in place wherever they can be, and right where they cannot.
 #
 # RUN: %python %s cpu
+# RUN: %python %s sim:sm_90a
 
 import sys
 

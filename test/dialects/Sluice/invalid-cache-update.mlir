@@ -223,3 +223,19 @@ func.func @f(%c: tensor<9x4x2x8xf32>, %r: tensor<?x2x8xf32>, %slots: tensor<?xi3
     : (tensor<9x4x2x8xf32>, tensor<?x2x8xf32>, tensor<?xi32>) -> tensor<?x4x2x8xf32>
   return
 }
+
+// -----
+
+func.func @f(%slice: memref<4x8xf32, strided<[16, 1], offset: 8>>) {
+  // expected-error@+1 {{expected a contiguous source}}
+  %0 = sluice.rebase %slice : memref<4x8xf32, strided<[16, 1], offset: 8>> to memref<4x8xf32>
+  return
+}
+
+// -----
+
+func.func @f(%slice: memref<4x8xf32, strided<[8, 1], offset: 8>>) {
+  // expected-error@+1 {{expected the result to be 'memref<4x8xf32>', but got 'memref<32xf32>'}}
+  %0 = sluice.rebase %slice : memref<4x8xf32, strided<[8, 1], offset: 8>> to memref<32xf32>
+  return
+}

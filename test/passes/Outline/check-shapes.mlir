@@ -27,6 +27,22 @@ func.func @buffers(%x: memref<?xf32>, %q: memref<?xi8>, %s: memref<?xf32>,
   return
 }
 
+// CHECK-LABEL: @update
+// CHECK: cf.assert {{.*}} one row for each token in cache #0
+// CHECK: cf.assert {{.*}} one row of the table for each token
+// CHECK: sluice.cache_update
+// CHECK: cf.assert {{.*}} one row for each token in cache #0
+// CHECK: cf.assert {{.*}} one entry more in starts than the table has rows
+// CHECK: sluice.cache_update
+func.func @update(%c: memref<?x4x1x8xf32>, %rows: memref<?x1x8xf32>, %t: memref<?x?xi32>,
+                  %p: memref<?xi32>, %s: memref<?xi32>) {
+  sluice.cache_update caches(%c) rows(%rows) table(%t) positions(%p)
+    : (memref<?x4x1x8xf32>, memref<?x1x8xf32>, memref<?x?xi32>, memref<?xi32>) -> ()
+  sluice.cache_update caches(%c) rows(%rows) table(%t) positions(%p) starts(%s)
+    : (memref<?x4x1x8xf32>, memref<?x1x8xf32>, memref<?x?xi32>, memref<?xi32>, memref<?xi32>) -> ()
+  return
+}
+
 // CHECK-LABEL: @nothing_to_check
 func.func @nothing_to_check(%x: tensor<?x256xf32>, %y: tensor<4x4xf32>) -> (tensor<?x2xf32>, tensor<?x2xf32>) {
   %q, %s = sluice.quantize %x block [1, 128] : (tensor<?x256xf32>) -> (tensor<?x256xi8>, tensor<?x2xf32>)
