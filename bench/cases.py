@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-SECTIONS = ("matmul", "portable", "decode", "fp8-cache", "prefill", "skewed")
+SECTIONS = ("matmul", "portable", "decode", "fp8-cache", "prefill", "skewed", "update")
 
 BLOCK = 128
 # N and K of large linear layers.

@@ -9,6 +9,7 @@ from pathlib import Path
 import cases
 import ceiling
 import probe
+import update_cases
 
 
 def matmul(n: int, k: int, tile: str | None) -> str:
@@ -132,6 +133,11 @@ def compile_probe(options: argparse.Namespace) -> None:
     compile_library(options.build, options.folder / cases.PROBE, text, [])
 
 
+def compile_updates(options: argparse.Namespace) -> None:
+    library = options.folder / update_cases.LIBRARY
+    compile_library(options.build, library, update_cases.source(), [])
+
+
 COMPILERS = {
     "matmul": [compile_matmul],
     "portable": [compile_portable],
@@ -139,6 +145,7 @@ COMPILERS = {
     "fp8-cache": [compile_attention],
     "prefill": [compile_attention],
     "skewed": [compile_attention],
+    "update": [compile_updates],
 }
 
 

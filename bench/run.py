@@ -11,6 +11,7 @@ import cases
 import matmul
 import portable
 import torch
+import updates
 
 # Each prints a table, and gives its figures.
 MEASURES: dict[str, Callable[[argparse.Namespace], object]] = {
@@ -20,6 +21,7 @@ MEASURES: dict[str, Callable[[argparse.Namespace], object]] = {
     "fp8-cache": lambda options: attention.measure_fp8_cache(options.folder),
     "prefill": lambda options: attention.measure_prefill(options.folder),
     "skewed": lambda options: attention.measure_skewed(options.folder),
+    "update": lambda options: updates.measure(options.folder),
 }
 
 
