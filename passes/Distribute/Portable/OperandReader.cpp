@@ -90,10 +90,15 @@ OperandReader::OperandReader(const ReadingLane &lane, MmaOp mma,
       return Digit{digit.size, locate(digit.step)};
     });
   };
+  // What follows here is loaded together. A row's later steps come early that
+  // way, which hides their latency; a transposed tile has too many rows for it.
+  int64_t stride = dim == 1 && mma.getDepthMajor() ? 1 : plan.getSteps();
   SmallVector<Position> wanted;
-  for (int64_t step : llvm::seq(plan.getSteps()))
+  size_t count = stride * plan.getDepths(0).size();
+  for (ArrayRef<int64_t> rest = plan.depths; !rest.empty();
+       rest = rest.drop_front(count))
     for (Position first : plan.map.origins)
-      for (int64_t k : plan.getDepths(step))
+      for (int64_t k : rest.take_front(count))
         for (int64_t row : llvm::make_second_range(rows))
           wanted.push_back(locate({first[dim] + row, k}));
   shared.emplace(lane, SharedShape(tile, suitsWgmma),

@@ -125,21 +125,22 @@ void SharedReader::loadMatrices(Position first) {
   if (transposes)
     digits = {{2, {1, 0}}, lanes[0], lanes[1]};
 
-  // The matrices needed next come along, if further digits reach them.
-  llvm::erase(unloaded, first);
+  // The matrices that follow come along, if further digits reach them.
+  auto *begin = llvm::find(unloaded, first);
   SmallVector<Position> firsts = {first};
-  while (firsts.size() < 4 && unloaded.size() >= firsts.size()) {
-    Position step = {unloaded[0][0] - first[0], unloaded[0][1] - first[1]};
-    auto moved = llvm::map_to_vector(firsts, [&](Position at) {
+  while (firsts.size() < 4 &&
+         unloaded.end() - begin >= 2 * std::ssize(firsts)) {
+    ArrayRef<Position> next(begin + firsts.size(), firsts.size());
+    Position step = {next[0][0] - first[0], next[0][1] - first[1]};
+    auto moved = llvm::map_range(firsts, [&](Position at) {
       return Position{at[0] + step[0], at[1] + step[1]};
     });
-    if (std::min(step[0], step[1]) < 0 ||
-        !ArrayRef(unloaded).take_front(moved.size()).equals(moved))
+    if (std::min(step[0], step[1]) < 0 || !llvm::equal(next, moved))
       break;
     digits.push_back({2, step});
-    firsts.append(moved);
-    unloaded.erase(unloaded.begin(), unloaded.begin() + moved.size());
+    llvm::append_range(firsts, next);
   }
+  unloaded.erase(begin, begin + firsts.size());
 
   Type type = b.getI32Type();
   if (firsts.size() > 1)

@@ -28,8 +28,9 @@ struct ReadingLane {
 /// lanes' positions allow. Positions here are a row and a byte in it.
 class SharedReader {
 public:
-  /// Lane 0 of warp 0 will ask for the elements at `wanted`, in that order.
-  /// Other lanes are moved by `lanes`, a digit for each bit, and by `warps`.
+  /// Lane 0 of warp 0 will ask for the elements at `wanted`, of which
+  /// neighbours may be loaded together. Other lanes are moved by `lanes`, a
+  /// digit for each bit, and by `warps`.
   SharedReader(const ReadingLane &lane, SharedShape shape, Value start,
                ArrayRef<Digit> lanes, ArrayRef<Digit> warps,
                ArrayRef<Position> wanted);
@@ -55,7 +56,7 @@ private:
   SmallVector<Digit> lanes, warps;
   Method method;
   int64_t runBytes;
-  /// Where the loads still to come start, in the order of need.
+  /// Where the loads still to come start.
   SmallVector<Position> unloaded;
   /// Words, or one narrower integer, by where their load starts.
   std::map<Position, SmallVector<Value>> loaded;
