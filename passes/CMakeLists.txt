@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Raise)
+add_subdirectory(Fuse)
 add_subdirectory(Decompose)
 add_subdirectory(Bufferize)
 add_subdirectory(Outline)

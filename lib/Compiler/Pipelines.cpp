@@ -17,6 +17,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "sluice/Passes/Bufferize.h"
 #include "sluice/Passes/Decompose.h"
+#include "sluice/Passes/Fuse.h"
 #include "sluice/Passes/Lower.h"
 #include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
@@ -28,8 +29,9 @@ using namespace mlir::sluice;
 
 /// The passes without which a program is slower, but still right.
 static constexpr StringLiteral kOptionalPasses[] = {
-    "raise",        "fuse-elementwise", "outline-tiles",    "tma",
-    "persist-grid", "pipeline-loads",   "specialize-warps", "hoist-scales"};
+    "raise",       "fuse",         "fuse-elementwise", "outline-tiles",
+    "tma",         "persist-grid", "pipeline-loads",   "specialize-warps",
+    "hoist-scales"};
 
 static bool isEnabled(const LowerOptions &options, StringRef pass) {
   return !llvm::is_contained(options.disabled, pass);
@@ -51,16 +53,25 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-void mlir::sluice::buildOptimizePipeline(OpPassManager &pm) {
+static void addRaiseStage(OpPassManager &pm) {
   pm.addPass(createRaisePass());
   pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
+}
+
+void mlir::sluice::buildOptimizePipeline(OpPassManager &pm) {
+  addRaiseStage(pm);
+  pm.addPass(createFusePass());
 }
 
 /// From tensors to functions that work in their callers' buffers.
 static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
                               const Target &target) {
   pm.addPass(createCheckShapesPass());
+  // For the CPU, this inlines every fusion.
+  pm.addPass(createOutlineFusionsPass(
+      {isEnabled(options, "outline-tiles") ? target.getName() : "cpu",
+       /*portable=*/!isEnabled(options, "tma")}));
   pm.addPass(memref::createResolveRankedShapeTypeResultDimsPass());
   addCleanup(pm);
   if (isEnabled(options, "fuse-elementwise"))
@@ -126,9 +137,11 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
   if (isEnabled(options, "raise")) {
     // Raising assumes that sizes agree, so the source's own ops are checked.
     pm.addPass(createCheckShapesPass({/*checksMovingSlices=*/false}));
-    buildOptimizePipeline(pm);
+    addRaiseStage(pm);
   }
   pm.addPass(createExpandUnraisedPass());
+  if (isEnabled(options, "fuse"))
+    pm.addPass(createFusePass());
   addBufferizeStage(pm, options, *target);
   if (target->isGpu())
     addTileStage(pm, options, *target);

@@ -14,6 +14,7 @@
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "sluice/Passes/Bufferize.h"
 #include "sluice/Passes/Decompose.h"
+#include "sluice/Passes/Fuse.h"
 #include "sluice/Passes/Lower.h"
 #include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
@@ -26,6 +27,7 @@ using namespace mlir::sluice;
 
 static void registerPassesAndPipelines() {
   registerSluiceRaisePasses();
+  registerSluiceFusePasses();
   registerSluiceDecomposePasses();
   registerSluiceBufferizePasses();
   registerSluiceOutlinePasses();

@@ -60,7 +60,8 @@ static const SluiceLibrary *compileUnoptimised(ModuleOp module) {
   if (failed(parsePassPipeline("sluice-decompose", pm)) ||
       failed(pm.run(module)))
     return nullptr;
-  return compileAndLoad(module, {.target = "cpu", .disabled = {"raise"}});
+  return compileAndLoad(module,
+                        {.target = "cpu", .disabled = {"raise", "fuse"}});
 }
 
 static Expected<std::vector<Tensor>> runOnce(const SluiceFunction &function,

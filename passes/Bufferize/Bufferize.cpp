@@ -20,6 +20,7 @@
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_BUFFERIZEPASS
@@ -105,6 +106,8 @@ static void bufferizeBoundary(func::FuncOp function) {
 static LogicalResult bufferizeFunction(func::FuncOp function) {
   if (failed(checkSignature(function, function.getFunctionType())))
     return failure();
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](FusionOp op) { op.inlineRegion(rewriter); });
   markDonatedArguments(function);
   if (failed(prepareTensors(function)))
     return failure();
@@ -115,7 +118,6 @@ static LogicalResult bufferizeFunction(func::FuncOp function) {
   if (function.walk<WalkOrder::PreOrder>(check).wasInterrupted())
     return failure();
 
-  IRRewriter rewriter(function.getContext());
   bufferization::OneShotBufferizationOptions options;
   bufferization::BufferizationState state;
   if (failed(bufferization::eliminateEmptyTensors(rewriter, function)) ||

@@ -200,8 +200,14 @@ static LogicalResult decomposeMatmul(ScaledMatmulOp op,
   return success();
 }
 
+static LogicalResult decomposeFusion(FusionOp op, PatternRewriter &rewriter) {
+  op.inlineRegion(rewriter);
+  return success();
+}
+
 void mlir::sluice::populateDecomposePatterns(RewritePatternSet &patterns) {
   patterns.add(decomposeAttention);
+  patterns.add(decomposeFusion);
   patterns.add(decomposeQuantize);
   patterns.add(decomposeMatmul);
   patterns.add(decomposeCacheUpdate);

@@ -73,23 +73,26 @@ Value formulas::updateAmax(KernelBuilder &b, Value amax, Value x) {
 /// E8M0 and f32 bias their exponents alike, so `floor(log2 amax)` is a shift.
 static Value computePowerOfTwoScale(KernelBuilder &b, QuantizeOp op, Value amax,
                                     Value isFinite) {
-  Int bits = b.wrap(arith::BitcastOp::create(b, b.getI32Type(), amax));
-  Int exponent = b.wrap(arith::ShRUIOp::create(b, bits, b.i32(23))) & 0xff;
+  Type i32 = formulas::withElements(amax.getType(), b.getI32Type());
+  Int bits = b.wrap(arith::BitcastOp::create(b, i32, amax));
+  Int exponent =
+      b.wrap(arith::ShRUIOp::create(b, bits, b.constant(i32, 23))) & 0xff;
   Value code = exponent - std::ilogb(op.getLargestValue());
-  code = arith::MaxSIOp::create(b, code, b.i32(1));
-  code = arith::SelectOp::create(b, isFinite, code, b.i32(0xff));
-  return arith::BitcastOp::create(b, b.getType<Float8E8M0FNUType>(),
-                                  b.wrap(code).to(b.getI8Type()));
+  code = arith::MaxSIOp::create(b, code, b.constant(i32, 1));
+  code = arith::SelectOp::create(b, isFinite, code, b.constant(i32, 0xff));
+  return arith::BitcastOp::create(
+      b, formulas::withElements(i32, b.getType<Float8E8M0FNUType>()),
+      b.wrap(code).to(b.getI8Type()));
 }
 
 Value formulas::computeScale(KernelBuilder &b, QuantizeOp op, Value amax) {
   using Limits = std::numeric_limits<double>;
-  Type f32 = b.getF32Type();
+  Type f32 = amax.getType();
   if (op.getMinAmax())
     amax = arith::MaximumFOp::create(b, amax, b.real(f32, op.getAmaxFloor()));
   Value isFinite = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, amax,
                                          b.real(f32, Limits::infinity()));
-  if (getElementTypeOrSelf(op.getScales()) != f32)
+  if (!getElementTypeOrSelf(op.getScales()).isF32())
     return computePowerOfTwoScale(b, op, amax, isFinite);
   Value scale =
       arith::DivFOp::create(b, amax, b.real(f32, op.getLargestValue()));

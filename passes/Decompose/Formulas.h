@@ -44,7 +44,7 @@ Value readScaled(KernelBuilder &b, const ScaledMatmulOp::Factor &factor,
 
 /// `max(amax, |x|)` on `f32` scalars or vectors. NaN wins.
 Value updateAmax(KernelBuilder &b, Value amax, Value x);
-/// The scale of a block, in the type in which it is stored.
+/// The scale of a block, or a vector of them, in the type that is stored.
 Value computeScale(KernelBuilder &b, QuantizeOp op, Value amax);
 /// `x / scale`, saturated and rounded, on `f32` scalars or vectors.
 Value quantize(KernelBuilder &b, QuantizeOp op, Value x, Value scale);

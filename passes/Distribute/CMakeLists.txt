@@ -2,6 +2,7 @@ sluice_add_component(SluiceDistribute
   Distribute.cpp
   Distributor.cpp
   Exchanges.cpp
+  Gathers.cpp
   Hopper/HopperKernel.cpp
   Hopper/Products.cpp
   Hopper/Rings.cpp
@@ -23,6 +24,7 @@ sluice_add_component(SluiceDistribute
   ProductLegality.cpp
   QueuePlan.cpp
   Rows.cpp
+  Runs.cpp
   Transfers.cpp
   Wgmma.cpp
 )

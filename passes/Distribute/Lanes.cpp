@@ -8,6 +8,7 @@
 #include "Distribute/Lanes.h"
 
 #include "Distribute/Placement.h"
+#include "Distribute/Runs.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -42,6 +43,8 @@ void Lanes::distribute(Operation *op) {
         setRegisters(step, getSteps(step.getType()));
       })
       .Case([&](vector::GatherOp gather) {
+        if (!isList(gather.getType()))
+          return distributeTileGather(gather);
         loadList(gather, gather.getOffsets(),
                  getRegisters(gather, gather.getIndices()), gather.getMask(),
                  gather.getPassThru());
@@ -110,6 +113,8 @@ void Lanes::distributeExp2(math::Exp2Op exp2) {
 }
 
 void Lanes::distributeView(Operation *view) {
+  if (std::optional<unsigned> dim = getCountedDim(view))
+    return distributeCoordinates(view, *dim);
   if (isList(view->getOperand(0).getType()))
     return distributeSpread(view);
   Value source = lookup(view, view->getOperand(0)), result = view->getResult(0);

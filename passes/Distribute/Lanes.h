@@ -16,6 +16,8 @@
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "sluice/Target/Target.h"
 
+#include <map>
+
 namespace mlir::sluice::tile {
 
 /// What all the warps of a distributed kernel have in common.
@@ -154,6 +156,17 @@ private:
   void distributeReduce(ReduceOp reduce);
   void distributePrefixSum(PrefixSumOp sum);
   void distributeScatter(ScatterOp scatter);
+
+  // Tiles of indices, and reads at them: Gathers.cpp.
+  using ElementCache = std::map<std::pair<void *, Position>, Value>;
+  /// `op` makes a tile that counts along `dim`.
+  void distributeCoordinates(Operation *op, unsigned dim);
+  Value getCoordinate(Operation *op, unsigned dim, Position at);
+  /// The element `at` this lane's origin. Integers are computed anew as
+  /// scalars, of which the back end can make a base and constant offsets.
+  Value getElement(Operation *user, Value tile, Position at,
+                   ElementCache &known);
+  void distributeTileGather(vector::GatherOp gather);
 
   void distributeRead(vector::TransferReadOp read);
   /// Loads `run` elements at a time.

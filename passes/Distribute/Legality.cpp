@@ -100,6 +100,15 @@ static LogicalResult verifyListLoad(Operation *load) {
   return success();
 }
 
+static LogicalResult verifyGather(vector::GatherOp gather) {
+  if (isList(gather.getType()))
+    return verifyListLoad(gather);
+  auto memory = dyn_cast<MemRefType>(gather.getBaseType());
+  if (!memory || memory.getRank() != 1 || !memory.getElementType().isIntOrFloat())
+    return gather.emitOpError("must read a tile from a memref of rank 1");
+  return success();
+}
+
 static LogicalResult verifyTransfer(VectorTransferOpInterface transfer) {
   if (isList(transfer.getVectorType()))
     return transfer.emitOpError("takes no list: use vector.gather or "
@@ -154,8 +163,8 @@ static LogicalResult verifyOp(Operation *op, const Target &target,
         return success();
       })
       .Case<ReduceOp>(verifyReduce)
-      .Case<vector::GatherOp, vector::LoadOp, vector::MaskedLoadOp>(
-          verifyListLoad)
+      .Case<vector::GatherOp>(verifyGather)
+      .Case<vector::LoadOp, vector::MaskedLoadOp>(verifyListLoad)
       .Case([&](PrefixSumOp sum) -> LogicalResult {
         if (sum.getType().getDimSize(0) % target.warpSize != 0)
           return sum.emitOpError()

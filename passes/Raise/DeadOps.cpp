@@ -36,7 +36,7 @@ bool raising::usesOnlyShape(OpOperand &use) {
 
 /// torch-mlir guards each reciprocal with `assert(x != 0)`. The assert stands
 /// for an undefined result, and goes when that result does.
-static bool isDivisionGuard(Operation &op) {
+bool raising::isDivisionGuard(Operation &op) {
   auto assertion = dyn_cast<cf::AssertOp>(op);
   auto cmp =
       assertion ? assertion.getArg().getDefiningOp<arith::CmpFOp>() : nullptr;
@@ -159,5 +159,21 @@ void raising::eraseDeadOps(RewriterBase &rewriter, Region &body,
         erase(rewriter, op, maybeDead);
       op = previous;
     }
+  }
+}
+
+void raising::eraseDeadOps(RewriterBase &rewriter, ArrayRef<Operation *> ops) {
+  Block *block = ops.front()->getBlock();
+  DenseSet<Operation *> maybeDead(llvm::from_range, ops);
+  while (true) {
+    Operation *last = nullptr;
+    for (Operation *op : maybeDead)
+      if (op && op->getBlock() == block && (!last || last->isBeforeInBlock(op)))
+        last = op;
+    if (!last)
+      return;
+    maybeDead.erase(last);
+    if (release(rewriter, last, maybeDead))
+      erase(rewriter, last, maybeDead);
   }
 }

@@ -35,8 +35,8 @@ static SmallVector<Operation *> collectOps(Region &body) {
     ops.push_back(op);
     // The tracer reads the bodies of linalg ops. What the regions of an unknown
     // op mean, we cannot know.
-    bool isOpaque =
-        !op->isRegistered() || isa<linalg::LinalgOp, FunctionOpInterface>(op);
+    bool isOpaque = !op->isRegistered() ||
+                    isa<FusionOp, linalg::LinalgOp, FunctionOpInterface>(op);
     return isOpaque ? WalkResult::skip() : WalkResult::advance();
   });
   return ops;

@@ -75,6 +75,13 @@ bool usesOnlyShape(OpOperand &use);
 void eraseDeadOps(RewriterBase &rewriter, Region &body,
                   DenseSet<Operation *> &maybeDead);
 
+/// The same for `ops`, which are in one block, at a cost that does not grow
+/// with the block.
+void eraseDeadOps(RewriterBase &rewriter, ArrayRef<Operation *> ops);
+
+/// Whether `op` asserts that a divisor is not zero.
+bool isDivisionGuard(Operation &op);
+
 /// Reports why an op is not raised: `return decline("M1", "it sums in {0}",
 /// t)`.
 class NearMissReporter {

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "sluice/Dialect/Tile/TileOps.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -20,6 +21,9 @@ using namespace mlir::sluice;
 OperandRange mlir::sluice::getCachesWritten(Operation *op) {
   if (auto update = dyn_cast<CacheUpdateOp>(op))
     return update.getCaches();
+  if (auto launch = dyn_cast<tile::LaunchOp>(op);
+      launch && launch.getUpdatesCaches())
+    return launch.getOutputs();
   return op->getOperands().take_front(0);
 }
 

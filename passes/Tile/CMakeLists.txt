@@ -7,12 +7,18 @@ sluice_add_component(SluiceTilePasses
   Attention/OutlineAttention.cpp
   CacheUpdate.cpp
   ChipModel.cpp
+  Evaluator.cpp
+  EvaluatorIndices.cpp
+  EvaluatorScales.cpp
+  FastMath.cpp
   HandOver.cpp
   HoistScales.cpp
   HopperTiling.cpp
+  KernelInputs.cpp
   MatmulKernel.cpp
   MatmulTiling.cpp
   MemoryAnalysis.cpp
+  OutlineFusions.cpp
   OutlineTiles.cpp
   OwnSlots.cpp
   PersistGrid.cpp
@@ -20,5 +26,6 @@ sluice_add_component(SluiceTilePasses
   PortableTiling.cpp
   Slice.cpp
   SpecializeWarps.cpp
+  TileMath.cpp
   WarpProducts.cpp
 )

@@ -230,22 +230,6 @@ static Int chooseShift(KernelBuilder &b, CacheUpdateOp op,
                          Value(sharers.to(b.getI32Type())));
 }
 
-/// Gives a kernel of `symbols` that equals `kernel`, which is in no module yet.
-static KernelOp addOrReuse(KernelOp kernel, SymbolTable &symbols) {
-  for (auto known : symbols.getOp()->getRegion(0).getOps<KernelOp>()) {
-    if (known.getLayouts() == kernel.getLayouts() &&
-        known.getNumOutputs() == kernel.getNumOutputs() &&
-        OperationEquivalence::isRegionEquivalentTo(
-            &known.getRegion(), &kernel.getRegion(),
-            OperationEquivalence::IgnoreLocations)) {
-      kernel.erase();
-      return known;
-    }
-  }
-  symbols.insert(kernel);
-  return kernel;
-}
-
 LaunchOp tile::launchCacheUpdate(KernelBuilder &b, CacheUpdateOp op,
                                  ValueRange caches, Int tokens,
                                  UpdateSource &source, const Target &target,

@@ -30,7 +30,7 @@ struct Scaling {
   }
 };
 
-/// A bufferized matmul, as far as its kernel depends on it.
+/// A matmul, as far as its kernel depends on it.
 struct Matmul {
   explicit Matmul(ScaledMatmulOp op);
 
@@ -98,9 +98,28 @@ std::unique_ptr<Tiling> createHopperTiling(const Matmul &matmul,
 std::unique_ptr<Tiling> createPortableTiling(const Matmul &matmul,
                                              const Target &target);
 
-/// Builds the naive kernel. Its arguments are the op's operands.
+/// Hopper's tiling if the chip and the matmul allow it, and else the portable
+/// one, which may have an obstacle too.
+std::unique_ptr<Tiling> chooseTiling(const Matmul &matmul, const Target &target,
+                                     bool portable);
+
+/// The op's `tile` attribute.
+std::optional<MatmulTile> getRequestedTile(ScaledMatmulOp op);
+
+/// The workgroups that compute `output`.
+Int countTiles(KernelBuilder &b, Value output, const MatmulTile &tile);
+
+/// What a kernel stores in place of the product.
+struct Epilogue {
+  Type elementType;
+  /// Takes a part of the product, with its first row and column.
+  function_ref<Value(Value, Int, Int)> apply;
+};
+
+/// Builds the naive kernel. Its arguments are the op's inputs and its output.
 KernelOp buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
-                           const Tiling &tiling, const MatmulTile &tile);
+                           const Tiling &tiling, const MatmulTile &tile,
+                           const Epilogue *epilogue = nullptr);
 
 } // namespace mlir::sluice::tile
 

@@ -9,13 +9,14 @@
 //   for each step along K:
 //     a, b = wait(copy(lhs), copy(rhs))
 //     sum += mma(a, b) * (lhs scale * rhs scale)
-//   result = sum
+//   result = epilogue(sum)
 //
 // The sum is kept in strips of columns, so that the right operand has one scale
 // in each strip.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Bufferize/Signature.h"
 #include "Tile/Matmul.h"
 #include "Tile/PassDetail.h"
 
@@ -29,12 +30,18 @@ using namespace mlir::sluice::tile;
 /// that run together share their operands in the L2 cache.
 static constexpr int64_t kBandTiles = 16;
 
+/// On Hopper, a lane holds whole rows of a tile, and has registers for what an
+/// epilogue makes of this many columns.
+static constexpr int64_t kEpilogueColumns = 64;
+
 namespace {
 class MatmulBuilder {
 public:
   MatmulBuilder(KernelBuilder &b, const Tiling &tiling, const MatmulTile &tile,
-                ScaledMatmulOp::Adaptor operands)
-      : b(b), matmul(tiling.matmul), tile(tile), operands(operands),
+                ScaledMatmulOp::Adaptor operands, Value output,
+                const Epilogue *epilogue)
+      : b(b), tiling(tiling), matmul(tiling.matmul), tile(tile),
+        operands(operands), output(output), epilogue(epilogue),
         productColumns(tiling.getProductColumns(tile)),
         stripColumns(tiling.getStripColumns(tile)) {}
 
@@ -69,9 +76,12 @@ private:
   }
 
   KernelBuilder &b;
+  const Tiling &tiling;
   const Matmul &matmul;
   MatmulTile tile;
   ScaledMatmulOp::Adaptor operands;
+  Value output;
+  const Epilogue *epilogue;
   int64_t productColumns, stripColumns;
   /// The tile's first row and column.
   Value row, column;
@@ -82,9 +92,8 @@ void MatmulBuilder::findTile() {
   // Dividing in 32 bits is far cheaper, and there are fewer than 2^31 tiles.
   Type i32 = b.getI32Type();
   Int id = b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i32);
-  Int tilesDown = b.dim(operands.getBuffer(), 0).ceilDiv(tile.rows).to(i32);
-  Int bandSize =
-      b.dim(operands.getBuffer(), 1).ceilDiv(tile.columns).to(i32) * kBandTiles;
+  Int tilesDown = b.dim(output, 0).ceilDiv(tile.rows).to(i32);
+  Int bandSize = b.dim(output, 1).ceilDiv(tile.columns).to(i32) * kBandTiles;
   Int bandStart = id / bandSize * kBandTiles, inBand = id % bandSize;
   Int bandHeight = (tilesDown - bandStart).min(kBandTiles);
   row = (bandStart + inBand % bandHeight).to(b.getIndexType()) * tile.rows;
@@ -182,14 +191,17 @@ void MatmulBuilder::store(Value sum, Int first) {
   int64_t columns = stripColumns;
   if (matmul.rhsScaling.blockRows > 1)
     columns = std::gcd(columns, matmul.rhsScaling.blockRows);
+  if (epilogue && !tiling.isPortable())
+    columns = std::gcd(columns, kEpilogueColumns);
   for (int64_t offset = 0; offset < stripColumns; offset += columns) {
     Value part = getColumns(sum, offset, columns);
     Int start = first + offset;
     if (isConstant(matmul.rhsScaling))
       part = multiply(part, loadScale(Side::Rhs, start, columns, b.index(0)));
-    vector::TransferWriteOp::create(
-        b, b.convertFloat(part, matmul.result.getElementType()),
-        operands.getBuffer(), ValueRange{row, start});
+    part = b.convertFloat(part, matmul.result.getElementType());
+    if (epilogue)
+      part = epilogue->apply(part, b.wrap(row), start);
+    vector::TransferWriteOp::create(b, part, output, ValueRange{row, start});
   }
 }
 
@@ -205,15 +217,22 @@ void MatmulBuilder::build() {
 }
 
 KernelOp tile::buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
-                                 const Tiling &tiling, const MatmulTile &tile) {
+                                 const Tiling &tiling, const MatmulTile &tile,
+                                 const Epilogue *epilogue) {
   LayoutAttr layout = tiling.getLayout(tile);
-  auto kernel = KernelOp::create(b, "matmul", /*num_outputs=*/1,
-                                 getNumValues(layout.getWarps()),
-                                 b.getArrayAttr(layout), tiling.isPortable());
+  auto kernel =
+      KernelOp::create(b, epilogue ? "fused_matmul" : "matmul",
+                       /*num_outputs=*/1, getNumValues(layout.getWarps()),
+                       b.getArrayAttr(layout), tiling.isPortable());
   OpBuilder::InsertionGuard guard(b);
   Block *body = b.createBlock(&kernel.getRegion());
-  for (Type type : op->getOperandTypes())
-    body->addArgument(type, b.getLoc());
-  MatmulBuilder(b, tiling, tile, {body->getArguments(), op}).build();
+  for (Value input : op->getOperands().drop_back(op.getBuffer() ? 1 : 0))
+    body->addArgument(getContiguousType(input.getType()), b.getLoc());
+  MemRefType result = tiling.matmul.result;
+  Value output = body->addArgument(
+      epilogue ? result.clone(epilogue->elementType) : result, b.getLoc());
+  // An epilogue adds arguments.
+  SmallVector<Value> arguments(body->getArguments());
+  MatmulBuilder(b, tiling, tile, {arguments, op}, output, epilogue).build();
   return kernel;
 }

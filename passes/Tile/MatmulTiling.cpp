@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Bufferize/Signature.h"
 #include "Tile/Matmul.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -31,9 +32,9 @@ static Scaling getScaling(std::optional<ArrayRef<int64_t>> block,
 }
 
 Matmul::Matmul(ScaledMatmulOp op)
-    : lhs(cast<MemRefType>(op.getLhs().getType())),
-      rhs(cast<MemRefType>(op.getRhs().getType())),
-      result(cast<MemRefType>(op.getOutput().getType())),
+    : lhs(getContiguousType(op.getLhs().getType())),
+      rhs(getContiguousType(op.getRhs().getType())),
+      result(getContiguousType(op.getOutput().getType())),
       lhsScaling(getScaling(op.getLhsBlock(), lhs)),
       rhsScaling(getScaling(op.getRhsBlock(), rhs)) {}
 
@@ -75,4 +76,25 @@ int64_t Tiling::getStripColumns(const MatmulTile &tile) const {
   int64_t columns = getProductColumns(tile);
   bool isCut = scaling.blockRows > 1 && scaling.changesAlongDepth();
   return isCut ? std::gcd(columns, scaling.blockRows) : columns;
+}
+
+std::unique_ptr<Tiling>
+tile::chooseTiling(const Matmul &matmul, const Target &target, bool portable) {
+  if (target.warpgroup && !portable)
+    if (auto tiling = createHopperTiling(matmul, target);
+        !tiling->findObstacle())
+      return tiling;
+  return createPortableTiling(matmul, target);
+}
+
+std::optional<MatmulTile> tile::getRequestedTile(ScaledMatmulOp op) {
+  std::optional<ArrayRef<int64_t>> sizes = op.getTile();
+  if (!sizes)
+    return std::nullopt;
+  return MatmulTile{(*sizes)[0], (*sizes)[1], (*sizes)[2]};
+}
+
+Int tile::countTiles(KernelBuilder &b, Value output, const MatmulTile &tile) {
+  return b.dim(output, 0).ceilDiv(tile.rows) *
+         b.dim(output, 1).ceilDiv(tile.columns);
 }

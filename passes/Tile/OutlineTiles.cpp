@@ -76,11 +76,7 @@ private:
 LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
                                     SymbolTable &symbols) {
   Matmul matmul(op);
-  std::unique_ptr<Tiling> tiling;
-  if (chip.warpgroup && !portable)
-    tiling = createHopperTiling(matmul, chip);
-  if (!tiling || tiling->findObstacle())
-    tiling = createPortableTiling(matmul, chip);
+  std::unique_ptr<Tiling> tiling = chooseTiling(matmul, chip, portable);
   Obstacle obstacle = tiling->findObstacle();
   if (!llvm::all_of(op->getOperandTypes(), isContiguousBuffer))
     obstacle = "an operand is not a contiguous buffer";
@@ -90,8 +86,8 @@ LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
     return success();
   }
   MatmulTile tile = tiling->chooseTile();
-  if (std::optional<ArrayRef<int64_t>> sizes = op.getTile()) {
-    tile = {(*sizes)[0], (*sizes)[1], (*sizes)[2]};
+  if (std::optional<MatmulTile> requested = getRequestedTile(op)) {
+    tile = *requested;
     if (Obstacle misfit = tiling->checkTile(tile)) {
       if (!createPortableTiling(matmul, chip)->checkTile(tile))
         *misfit += "; the portable schedule, which --disable=tma selects, can";
@@ -108,9 +104,8 @@ LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
   }
 
   b.setInsertionPoint(op);
-  Int tiles = b.dim(op.getBuffer(), 0).ceilDiv(tile.rows) *
-              b.dim(op.getBuffer(), 1).ceilDiv(tile.columns);
-  LaunchOp::create(b, TypeRange(), kernel.getSymName(), tiles,
+  LaunchOp::create(b, TypeRange(), kernel.getSymName(),
+                   countTiles(b, op.getBuffer(), tile),
                    op->getOperands().drop_back(), op.getBuffer());
   op.erase();
   return success();

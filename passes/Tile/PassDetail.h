@@ -49,6 +49,23 @@ inline SmallVector<LaunchOp> getLaunches(KernelOp kernel) {
   return launches;
 }
 
+/// Gives a kernel of `symbols` that equals `kernel`, which is in no module yet.
+inline KernelOp addOrReuse(KernelOp kernel, SymbolTable &symbols) {
+  for (auto known : symbols.getOp()->getRegion(0).getOps<KernelOp>()) {
+    if (known.getLayouts() == kernel.getLayouts() &&
+        known.getPortable() == kernel.getPortable() &&
+        known.getNumOutputs() == kernel.getNumOutputs() &&
+        OperationEquivalence::isRegionEquivalentTo(
+            &known.getRegion(), &kernel.getRegion(),
+            OperationEquivalence::IgnoreLocations)) {
+      kernel.erase();
+      return known;
+    }
+  }
+  symbols.insert(kernel);
+  return kernel;
+}
+
 } // namespace mlir::sluice::tile
 
 #endif // SLUICE_PASSES_TILE_PASSDETAIL_H

@@ -153,5 +153,6 @@ def copies():
 
 
 for program, warnings in (in_place(), copies_a_row(), copies()):
-    messages = program.run(sys.argv[1])
+    # Merged updates would share one warning.
+    messages = program.run(sys.argv[1], ["--disable=fuse"] if warnings else [])
     assert messages.count("warning: a whole cache is copied") == warnings, messages

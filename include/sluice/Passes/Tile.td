@@ -20,6 +20,24 @@ defvar TileDialects = [
   "::mlir::vector::VectorDialect"
 ];
 
+def OutlineFusionsPass : Pass<"sluice-outline-fusions", "::mlir::ModuleOp"> {
+  let summary = "Turn fusions into naive tile kernels";
+  let description = [{
+    Replaces each `sluice.fusion` with the launch, on tensors, of its anchor's
+    kernel, which computes the other ops in registers. Equal fusions share a
+    kernel. A fusion is inlined if its anchor has no tile kernel, as none has
+    for the target `cpu`.
+  }];
+  let options = [
+    TileTargetOption,
+    Option<"portable", "portable", "bool", "false",
+           "Take the portable schedule on Hopper too">
+  ];
+  let dependentDialects = TileDialects # [
+    "::mlir::affine::AffineDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def OutlineTilesPass : Pass<"sluice-outline-tiles", "::mlir::ModuleOp"> {
   let summary = "Turn sluice ops into naive tile kernels";
   let description = [{

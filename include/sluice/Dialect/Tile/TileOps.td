@@ -111,7 +111,9 @@ def Tile_LaunchOp : Tile_Op<"launch", [
   let description = [{
     Runs `workgroups` workgroups of a kernel, in any order. Tensors stand for
     the kernel's memrefs until bufferization; each tensor among the `outs` gives
-    a result.
+    a result. With `updates_caches`, the `outs` count as those of a
+    `sluice.cache_update`: one that is returned is donated, and a copy of one is
+    a warning.
 
     ```mlir
     %y = sluice_tile.launch @double workgroups(%n) ins(%x : tensor<?x64xf32>)
@@ -120,7 +122,8 @@ def Tile_LaunchOp : Tile_Op<"launch", [
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Index:$workgroups,
                        Variadic<AnyType>:$inputs,
-                       Variadic<AnyTypeOf<[AnyRankedTensor, AnyMemRef]>>:$outputs);
+                       Variadic<AnyTypeOf<[AnyRankedTensor, AnyMemRef]>>:$outputs,
+                       UnitAttr:$updates_caches);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $kernel `workgroups` `(` $workgroups `)`

@@ -1,0 +1,44 @@
+//===- FusionOp.cpp - The sluice.fusion op --------------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "mlir/IR/PatternMatch.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+static bool isAnchor(Operation &op) {
+  return isa<ScaledMatmulOp, CacheUpdateOp>(op);
+}
+
+Operation *FusionOp::getAnchor() {
+  return &*llvm::find_if(*getBody(), isAnchor);
+}
+
+void FusionOp::inlineRegion(RewriterBase &rewriter) {
+  Operation *yield = getBody()->getTerminator();
+  rewriter.inlineBlockBefore(getBody(), *this, getInputs());
+  rewriter.replaceOp(*this, yield->getOperands());
+  rewriter.eraseOp(yield);
+}
+
+LogicalResult FusionOp::verifyRegions() {
+  if (!llvm::equal(getBody()->getArgumentTypes(), getOperandTypes()))
+    return emitOpError("expected its block's arguments to have the types of "
+                       "its operands");
+  auto yield = dyn_cast<YieldOp>(getBody()->back());
+  if (!yield || !llvm::equal(yield.getOperandTypes(), getResultTypes()))
+    return emitOpError("expected its region to end in a 'sluice.yield' of its "
+                       "results' types");
+  if (auto anchors = llvm::count_if(*getBody(), isAnchor); anchors != 1)
+    return emitOpError("expected one 'sluice.scaled_matmul' or "
+                       "'sluice.cache_update' in its region, got ")
+           << anchors;
+  if (getAnchor()->getNumResults() == 0)
+    return emitOpError("expected its anchor to work on tensors");
+  return success();
+}

@@ -1,0 +1,6 @@
+sluice_add_component(SluiceFuse
+  Fusable.cpp
+  FusePass.cpp
+  Group.cpp
+  MergeUpdates.cpp
+)

@@ -1,0 +1,198 @@
+//===- Fusable.cpp - Which ops a kernel can compute in registers ----------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fuse/Fusable.h"
+#include "Raise/Raiser.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+/// A kernel chooses among the parts of a tensor by computing them all.
+static constexpr unsigned kMaxParts = 8;
+
+bool fusion::isReshape(Operation *op) {
+  return isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+             tensor::ReshapeOp>(op);
+}
+
+static bool isArithmetic(Operation *op) {
+  return isa_and_present<arith::ArithDialect, math::MathDialect>(
+             op->getDialect()) &&
+         OpTrait::hasElementwiseMappableTraits(op);
+}
+
+/// Whether `type` is a number, or a dense tensor that has some.
+static bool holdsNumbers(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return type.isIntOrIndexOrFloat();
+  return !tensor.getEncoding() && !llvm::is_contained(tensor.getShape(), 0) &&
+         tensor.getElementType().isIntOrIndexOrFloat();
+}
+
+static bool worksOnNumbers(Operation *op) {
+  return llvm::all_of(op->getOperandTypes(), holdsNumbers) &&
+         llvm::all_of(op->getResultTypes(), holdsNumbers);
+}
+
+Operation *fusion::findUnfusableScalarOp(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (!structured)
+    return nullptr;
+  for (Operation &nested : structured.getBlock()->without_terminator()) {
+    bool isKnown = isArithmetic(&nested) || raising::isDivisionGuard(nested) ||
+                   isa<affine::AffineApplyOp, arith::ConstantOp,
+                       linalg::IndexOp, tensor::ExtractOp>(nested);
+    if (auto dim = dyn_cast<tensor::DimOp>(nested))
+      isKnown = dim.getConstantIndex().has_value();
+    if (!isKnown || !worksOnNumbers(&nested) ||
+        llvm::any_of(nested.getResultTypes(), llvm::IsaPred<TensorType>))
+      return &nested;
+  }
+  return nullptr;
+}
+
+bool fusion::isFusable(Operation *op) {
+  if (op->getNumResults() == 0 ||
+      !isa<TensorType>(op->getResult(0).getType()) || !worksOnNumbers(op))
+    return false;
+  return TypeSwitch<Operation *, bool>(op)
+      .Case([](linalg::LinalgOp structured) {
+        auto isPermuted = [&](OpResult result) {
+          return structured.getIndexingMapMatchingResult(result)
+              .isPermutation();
+        };
+        return structured.getNumReductionLoops() == 0 &&
+               llvm::all_of(structured->getResults(), isPermuted) &&
+               !findUnfusableScalarOp(structured);
+      })
+      .Case([](tensor::ConcatOp concat) {
+        return concat.getInputs().size() <= kMaxParts &&
+               llvm::none_of(concat.getInputs().getTypes(), [&](Type type) {
+                 return cast<TensorType>(type).isDynamicDim(concat.getDim());
+               });
+      })
+      .Case([](tensor::FromElementsOp list) {
+        return list.getElements().size() <= kMaxParts;
+      })
+      .Case<tensor::ExtractSliceOp, tensor::SplatOp>([](auto) { return true; })
+      .Default([](Operation *other) {
+        return isReshape(other) || isArithmetic(other);
+      });
+}
+
+bool fusion::quantizesRows(Operation *op) {
+  auto quantize = dyn_cast<QuantizeOp>(op);
+  if (!quantize || !worksOnNumbers(op) || quantize.getBlock().empty())
+    return false;
+  return llvm::all_of(quantize.getBlock().drop_back(),
+                      [](int64_t size) { return size == 1; }) &&
+         llvm::all_of(
+             ValueRange{quantize.getInput(), quantize.getScales()},
+             [](Value tensor) {
+               return ShapedType::isStatic(
+                   cast<ShapedType>(tensor.getType()).getShape().back());
+             });
+}
+
+SmallVector<OpOperand *> fusion::getReads(Operation *op) {
+  if (isReshape(op))
+    return {&op->getOpOperand(0)};
+  SmallVector<OpOperand *> reads;
+  op->walk([&](Operation *nested) {
+    for (OpOperand &use : nested->getOpOperands())
+      if (isa<TensorType>(use.get().getType()) && !raising::usesOnlyShape(use))
+        reads.push_back(&use);
+  });
+  return reads;
+}
+
+bool fusion::readsInPlace(OpOperand &use) {
+  auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
+  if (!op)
+    return isReshape(use.getOwner()) || isArithmetic(use.getOwner());
+  OpOperand *output = op.getDpsInitOperand(0);
+  AffineMap from = op.getMatchingIndexingMap(&use);
+  AffineMap to = op.getMatchingIndexingMap(output);
+  if (op->getNumResults() != 1 || from.getNumResults() != to.getNumResults())
+    return false;
+  // An operand that is larger than the loops is refused by the op's verifier,
+  // or by the checks of its sizes.
+  return llvm::all_of(llvm::seq(to.getNumResults()), [&](unsigned dim) {
+    return from.getResult(dim) == to.getResult(dim) ||
+           (op.getShape(&use)[dim] == 1 && op.getShape(output)[dim] == 1);
+  });
+}
+
+bool fusion::readsFrom(Operation *op, const OpSet &ops) {
+  return llvm::any_of(getReads(op), [&](OpOperand *read) {
+    return ops.contains(read->get().getDefiningOp());
+  });
+}
+
+bool fusion::followsInPlace(Operation *op, const OpSet &followers) {
+  return llvm::all_of(getReads(op), [&](OpOperand *read) {
+    return !followers.contains(read->get().getDefiningOp()) ||
+           readsInPlace(*read);
+  });
+}
+
+bool fusion::isCheap(Operation *op) {
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  if (element.isIndex() || element.isInteger(32) || element.isInteger(64))
+    return true;
+  WalkResult walk = op->walk([](Operation *nested) {
+    bool computes = isArithmetic(nested) && !isa<CastOpInterface>(nested) &&
+                    isa<FloatType>(getElementTypeOrSelf(nested->getResult(0)));
+    return computes ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return !walk.wasInterrupted() && !isa<QuantizeOp>(op);
+}
+
+/// Whether the result of `op` will share the buffer of its first operand.
+static bool isView(Operation *op) {
+  return op && (fusion::isReshape(op) || isa<tensor::ExtractSliceOp>(op));
+}
+
+static bool isWrittenInPlace(OpOperand &use) {
+  if (auto update = dyn_cast<CacheUpdateOp>(use.getOwner()))
+    return use.getOperandNumber() < update.getCaches().size();
+  auto fused = dyn_cast<FusionOp>(use.getOwner());
+  return fused &&
+         llvm::any_of(
+             fused.getBody()->getArgument(use.getOperandNumber()).getUses(),
+             isWrittenInPlace);
+}
+
+Operation *fusion::findOverwriter(Operation *op, Operation *end) {
+  SmallVector<Value> aliases;
+  for (OpOperand *read : getReads(op)) {
+    Value whole = read->get();
+    while (isView(whole.getDefiningOp()))
+      whole = whole.getDefiningOp()->getOperand(0);
+    aliases.push_back(whole);
+  }
+  while (!aliases.empty()) {
+    for (OpOperand &use : aliases.pop_back_val().getUses()) {
+      Operation *user = use.getOwner();
+      if (isView(user) && use.getOperandNumber() == 0)
+        aliases.push_back(user->getResult(0));
+      if (!isWrittenInPlace(use))
+        continue;
+      Operation *writer = end->getBlock()->findAncestorOpInBlock(*user);
+      if (writer && !end->isBeforeInBlock(writer))
+        return user;
+    }
+  }
+  return nullptr;
+}

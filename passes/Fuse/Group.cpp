@@ -1,0 +1,234 @@
+//===- Group.cpp - Choosing the ops that join an anchor -------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+//
+// A group grows forwards from the anchor's result, and then backwards from all
+// that its kernel reads into registers. The rules are those of Fusable.h.
+//
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fuse/Group.h"
+#include "Raise/Raiser.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::fusion;
+
+/// Bounds the size of a kernel, and the work of finding its ops.
+static constexpr size_t kMaxOps = 96;
+
+namespace {
+struct InBlockOrder {
+  bool operator()(Operation *first, Operation *second) const {
+    return first != second && first->isBeforeInBlock(second);
+  }
+};
+
+class Grouper {
+public:
+  explicit Grouper(Operation *anchor) : anchor(anchor), last(anchor) {
+    members.insert(anchor);
+  }
+
+  void addConsumers();
+  void addProducers();
+  SmallVector<Operation *> getGroup() const;
+
+private:
+  SmallVector<Operation *> getReaders(Operation *op) const;
+  OpSet findFollowers();
+  bool endsFusion(Operation *end, const OpSet &followers, OpSet &needed) const;
+  bool isFormula(Operation *op) const;
+  bool isIntact(Operation *op, Operation *end) const;
+  bool admitProducer(Operation *op);
+  InFlightDiagnostic decline(Operation *op) const {
+    return emitRemark(op->getLoc())
+           << "not fused with " << anchor->getName().getStringRef() << ": ";
+  }
+
+  Operation *anchor;
+  /// The op in whose place the fusion will stand.
+  Operation *last;
+  OpSet members;
+  /// The members that stay outside as well.
+  DenseSet<Operation *> repeated;
+};
+} // namespace
+
+/// The ops of the anchor's block that read the elements that `op` gives. A
+/// reader in another block is null.
+SmallVector<Operation *> Grouper::getReaders(Operation *op) const {
+  SmallVector<Operation *> readers;
+  for (OpOperand &use : op->getUses())
+    if (!raising::usesOnlyShape(use))
+      readers.push_back(
+          anchor->getBlock()->findAncestorOpInBlock(*use.getOwner()));
+  return readers;
+}
+
+/// F1. A reduction, or an op of another kind altogether, is no near miss.
+bool Grouper::isFormula(Operation *op) const {
+  if (isFusable(op))
+    return true;
+  if (isa<QuantizeOp>(op) && isa<CacheUpdateOp>(anchor)) {
+    if (quantizesRows(op))
+      return true;
+    decline(op) << "its blocks do not lie along a static last dimension "
+                   "(rule F1)";
+  }
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (Operation *scalarOp = findUnfusableScalarOp(op);
+      scalarOp && structured.getNumReductionLoops() == 0)
+    decline(op) << "its body holds '" << scalarOp->getName() << "' (rule F1)";
+  return false;
+}
+
+/// F4.
+bool Grouper::isIntact(Operation *op, Operation *end) const {
+  Operation *writer = findOverwriter(op, end);
+  if (writer && !isReshape(op))
+    (decline(op) << "it reads a cache that is being written (rule F4)")
+            .attachNote(writer->getLoc())
+        << "this writes the cache";
+  return !writer;
+}
+
+/// The anchor and the ops after it that F1, F2 and F4 allow, in order.
+OpSet Grouper::findFollowers() {
+  OpSet followers = members;
+  std::set<Operation *, InBlockOrder> candidates;
+  auto addReaders = [&](Operation *op) {
+    for (Operation *reader : getReaders(op))
+      if (reader)
+        candidates.insert(reader);
+  };
+  addReaders(anchor);
+  while (!candidates.empty() && followers.size() < kMaxOps / 2) {
+    Operation *op = candidates.extract(candidates.begin()).value();
+    if (!isFormula(op))
+      continue;
+    if (!followsInPlace(op, followers)) {
+      if (!isCheap(op))
+        decline(op) << "it reads the product's elements in another order than "
+                       "it writes its own (rule F2)";
+      continue;
+    }
+    followers.insert(op);
+    addReaders(op);
+  }
+  return followers;
+}
+
+/// F3: whether the followers that `end` needs are needed by nothing else.
+bool Grouper::endsFusion(Operation *end, const OpSet &followers,
+                         OpSet &needed) const {
+  needed.insert(end);
+  for (Operation *op : llvm::reverse(followers)) {
+    SmallVector<Operation *> readers = getReaders(op);
+    auto isNeeded = [&](Operation *reader) { return needed.contains(reader); };
+    if (op == end || llvm::none_of(readers, isNeeded))
+      continue;
+    if (!llvm::all_of(readers, isNeeded))
+      return false;
+    needed.insert(op);
+  }
+  return true;
+}
+
+void Grouper::addConsumers() {
+  OpSet followers = findFollowers();
+  Operation *firstLeftOut = nullptr;
+  for (Operation *end : llvm::reverse(llvm::drop_begin(followers))) {
+    if (isReshape(end))
+      continue;
+    OpSet needed;
+    if (!endsFusion(end, followers, needed)) {
+      firstLeftOut = end;
+      continue;
+    }
+    if (llvm::all_of(needed,
+                     [&](Operation *op) { return isIntact(op, end); })) {
+      members = needed;
+      last = end;
+      break;
+    }
+  }
+  if (firstLeftOut)
+    decline(firstLeftOut) << "what it reads has other users (rule F3)";
+}
+
+/// All readers of `op` that will be members already are.
+bool Grouper::admitProducer(Operation *op) {
+  if (!isFormula(op) || !isIntact(op, last))
+    return false;
+  // The matrix unit takes its operands from memory.
+  if (llvm::all_of(getReaders(op), [&](Operation *reader) {
+        return members.contains(reader) && !repeated.contains(reader) &&
+               !isa<ScaledMatmulOp>(reader);
+      }))
+    return true;
+  if (isCheap(op))
+    return repeated.insert(op).second;
+  // What an epilogue adds to a product is mostly computed for others too.
+  if (anchor == last)
+    decline(op) << "its result has other users (rule F3)";
+  return false;
+}
+
+/// The operands of `op` that its kernel reads into registers.
+static SmallVector<Value> getRegisterOperands(Operation *op) {
+  if (isa<ScaledMatmulOp>(op))
+    return {};
+  if (auto update = dyn_cast<CacheUpdateOp>(op)) {
+    SmallVector<Value> operands = update.getRows();
+    operands.push_back(update.getPlaces());
+    return operands;
+  }
+  return llvm::map_to_vector(getReads(op), std::mem_fn(&OpOperand::get));
+}
+
+void Grouper::addProducers() {
+  std::set<Operation *, InBlockOrder> candidates;
+  auto addOperands = [&](Operation *op) {
+    for (Value operand : getRegisterOperands(op))
+      if (Operation *producer = operand.getDefiningOp();
+          producer && producer->getBlock() == anchor->getBlock() &&
+          !members.contains(producer))
+        candidates.insert(producer);
+  };
+  llvm::for_each(members, addOperands);
+  while (!candidates.empty() && members.size() < kMaxOps) {
+    Operation *op = candidates.extract(std::prev(candidates.end())).value();
+    if (admitProducer(op)) {
+      members.insert(op);
+      addOperands(op);
+    }
+  }
+}
+
+SmallVector<Operation *> Grouper::getGroup() const {
+  // A reshape costs nothing where it stands.
+  if (llvm::all_of(members, [&](Operation *op) {
+        return op == anchor || isReshape(op);
+      }))
+    return {};
+  SmallVector<Operation *> group(members.getArrayRef());
+  llvm::sort(group, InBlockOrder());
+  return group;
+}
+
+SmallVector<Operation *> fusion::findGroup(Operation *anchor) {
+  Grouper grouper(anchor);
+  if (isa<ScaledMatmulOp>(anchor))
+    grouper.addConsumers();
+  grouper.addProducers();
+  return grouper.getGroup();
+}
