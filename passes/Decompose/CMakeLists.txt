@@ -1,6 +1,7 @@
 sluice_add_component(SluiceDecompose
   AttentionRow.cpp
   CacheUpdate.cpp
+  Clamps.cpp
   Decompose.cpp
   DecomposeAttention.cpp
   ExpandFp8.cpp

@@ -7,6 +7,7 @@
 
 #include "Decompose/FloatCodec.h"
 
+#include "Decompose/Clamps.h"
 #include "Decompose/Formulas.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -289,6 +290,10 @@ Value mlir::sluice::encodeFloatOnNvidia(KernelBuilder &b, Value value,
         NVVM::FPRoundingMode::RN, NVVM::SaturationMode::SATFINITE,
         /*relu=*/false, elements);
   }));
+
+  if (findLargestMagnitude(value) <=
+      APFloat::getLargest(elements.getFloatSemantics()).convertToDouble())
+    return fromBits(b, code, elements);
 
   // The instruction always saturates, so step to the next code where `truncf`
   // overflows: from halfway between the two on, with the tie going to even.

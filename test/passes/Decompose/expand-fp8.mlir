@@ -43,6 +43,28 @@ gpu.module @kernels {
     return %0, %1 : vector<4xf8E5M2>, vector<4xbf16>
   }
 
+  // The instruction saturates, which needs no mending if nothing can overflow.
+  // CHECK-LABEL: @clamped
+  // NVIDIA: nvvm.convert.f32x2.to.f8x2
+  // NVIDIA-NOT: arith.cmpi
+  // NVIDIA: nvvm.convert.f32x2.to.f8x2
+  // NVIDIA: arith.cmpi
+  // NVIDIA: nvvm.convert.f32x2.to.f8x2
+  // NVIDIA: arith.cmpi
+  func.func @clamped(%x: f32) -> (f8E4M3FN, f8E4M3FN, f8E4M3FN) {
+    %least = arith.constant -448.0 : f32
+    %most = arith.constant 448.0 : f32
+    %more = arith.constant 500.0 : f32
+    %floored = arith.maximumf %x, %least : f32
+    %above = arith.cmpf ugt, %floored, %most : f32
+    %within = arith.select %above, %most, %floored : f32
+    %beyond = arith.minimumf %floored, %more : f32
+    %0 = arith.truncf %within : f32 to f8E4M3FN
+    %1 = arith.truncf %floored : f32 to f8E4M3FN
+    %2 = arith.truncf %beyond : f32 to f8E4M3FN
+    return %0, %1, %2 : f8E4M3FN, f8E4M3FN, f8E4M3FN
+  }
+
   // The chip has no instruction for another flavour, source or rounding mode.
   // CHECK-LABEL: @not_native
   // CHECK-NOT: {{nvvm\.|truncf}}
