@@ -103,16 +103,25 @@ static LogicalResult model(LLVM::CallIntrinsicOp op, CallBuilder &b) {
   return modelNvidiaMatrixOp(op, b);
 }
 
+static LogicalResult modelNontemporalCopy(Operation *op, CallBuilder &b) {
+  ValueRange operands = op->getOperands();
+  if (operands.size() != 3 || op->getNumResults() != 0 ||
+      !operands[0].getType().isInteger(32) ||
+      !isa<LLVM::LLVMPointerType>(operands[1].getType()) ||
+      !operands[2].getType().isInteger(32))
+    return b.refuseAsUnmodelled();
+  Value address = LLVM::OrOp::create(b, b.resize(operands[0], 64),
+                                     b.i64(simulator::kSharedWindow));
+  Value to = LLVM::IntToPtrOp::create(b, b.getPointerType(), address);
+  return b.replaceWithCall("sluiceSimCopy",
+                           {to, operands[1], b.i32(16), operands[2]});
+}
+
 static LogicalResult model(LLVM::InlineAsmOp op, CallBuilder &b) {
   if (op.getAsmString() == "tanh.approx.f32 $0, $1;")
     return b.replaceWithApproximation(Approximation::Tanh);
-  if (op.getAsmString() == kNontemporalCopy && op->getNumOperands() == 3 &&
-      op->getOperand(0).getType().isInteger(32)) {
-    Value to = LLVM::OrOp::create(b, b.resize(op->getOperand(0), 64),
-                                  b.i64(simulator::kSharedWindow));
-    return b.replaceWithCall(
-        "sluiceSimCopy", {to, op->getOperand(1), b.i32(16), op->getOperand(2)});
-  }
+  if (op.getAsmString() == kNontemporalCopy)
+    return modelNontemporalCopy(op, b);
   return modelNvidiaMatrixOp(op, b);
 }
 
