@@ -5,25 +5,44 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Support/Caches.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "sluice/Passes/Outline.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_FUSEELEMENTWISEPASS
+#include "mlir/Transforms/RegionUtils.h"
 #include "sluice/Passes/Outline.h.inc"
 } // namespace mlir::sluice
 
 using namespace mlir;
 
-/// Whether fusing the producer of `use` repeats none of its arithmetic.
+/// Whether an op between the two updates a cache that `producer` reads. To read
+/// it later would take a copy of the cache.
+static bool passesUpdate(Operation *producer, Operation *consumer) {
+  SetVector<Value> used(llvm::from_range, producer->getOperands());
+  getUsedValuesDefinedAbove(producer->getRegions(), used);
+  DenseSet<Value> origins(llvm::from_range,
+                          llvm::map_range(used, sluice::getOrigin));
+  for (Operation *op = producer; op != consumer; op = op->getNextNode())
+    if (sluice::updatesAny(op, origins))
+      return true;
+  return false;
+}
+
+/// Whether fusing the producer of `use` repeats none of its arithmetic, and
+/// forces no copy.
 static bool paysToFuse(OpOperand *use) {
   auto producer = use->get().getDefiningOp<linalg::LinalgOp>();
   auto consumer = dyn_cast<linalg::LinalgOp>(use->getOwner());
   if (!producer || !consumer || producer->getBlock() != consumer->getBlock())
+    return false;
+  if (!producer->isBeforeInBlock(consumer) || passesUpdate(producer, consumer))
     return false;
   // A contraction reads each element many times, and wants them in order.
   if (linalg::isaContractionOpInterface(consumer))

@@ -85,6 +85,16 @@ SetVector<Value> mlir::sluice::getAncestors(Value value) {
   return ancestors;
 }
 
+bool mlir::sluice::updatesAny(Operation *root, const DenseSet<Value> &origins) {
+  auto check = [&](Operation *op) {
+    for (Value cache : getCachesWritten(op))
+      if (origins.contains(getOrigin(cache)))
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  };
+  return root->walk(check).wasInterrupted();
+}
+
 /// Whether `buffer` is sure to start at a multiple of 16 bytes, as whole
 /// buffers do.
 static bool isAligned(Value buffer) {

@@ -33,6 +33,9 @@ Value getOrigin(Value value);
 /// have had inserted.
 SetVector<Value> getAncestors(Value value);
 
+/// Whether `root`, or an op in it, updates a cache with one of these origins.
+bool updatesAny(Operation *root, const DenseSet<Value> &origins);
+
 /// Whether a kernel can take the memref `buffer`, at most after a
 /// `sluice.rebase`: it has no gaps, and is sure to be aligned to 16 bytes.
 bool isUsableInPlace(Value buffer);

@@ -42,6 +42,20 @@ class Program(Batch):
         new = self.update(paged)
         return self.cast("tensor.collapse_shape", new, groups, f"into {flat.type}")
 
+    def gather_rows(self, cache):
+        """`cache[1, :3]`, by a linalg op."""
+        body = "\n".join(f"%i{i} = linalg.index {i} : index" for i in range(3))
+        text = f"""linalg.generic {{
+            indexing_maps = [affine_map<(t, h, d) -> (t, h, d)>],
+            iterator_types = ["parallel", "parallel", "parallel"]}}
+            outs({self.rows} : {ROWS}) {{
+          ^bb0(%out: f16):
+            {body}
+            %x = tensor.extract {cache}[%c1, %i0, %i1, %i2] : {CACHE}
+            linalg.yield %x : f16
+          }} -> {ROWS}"""
+        return self.add(text, ROWS)[0]
+
     def region(self, name, type, text, body):
         """An op of one result, whose last region yields what `body` gives."""
         self.add_lines(f"%{name} = {text} {{")
@@ -115,6 +129,20 @@ def copies_a_row():
     old = p.cast("tensor.extract_slice", cache, where, f"to {ROWS}")
     expect_bits(p, "after old rows were taken", p.update(cache), after(array))
     expect_bits(p, "old rows", old, array[1, :3])
+
+    # Neither kind of fusion may move a read of the cache to its update, or beyond.
+    cache, array = p.cache()
+    rows = p.gather_rows(cache)
+    expect_bits(p, "gathered rows", p.update(cache, rows), after(array, array[1, :3]))
+
+    cache, array = p.cache()
+    old = p.gather_rows(cache)
+    expect_bits(p, "after a gather", p.update(cache), after(array))
+    turned = "tensor<2x3x8xf16>"
+    [empty] = p.add(f"tensor.empty() : {turned}", turned)
+    operands = f"ins({old} : {ROWS}) outs({empty} : {turned})"
+    [late] = p.add(f"linalg.transpose {operands} permutation = [1, 0, 2]", turned)
+    expect_bits(p, "used after the update", late, array[1, :3].transpose(1, 0, 2))
     return p, 0
 
 

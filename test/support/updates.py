@@ -11,7 +11,8 @@ def random_bits(random: np.random.Generator, element: str, *shape: int) -> Array
     """Any bit patterns, NaNs with payloads among them."""
     dtype = DTYPES[element]
     size = int(np.prod(shape)) * dtype.itemsize
-    return random.integers(0, 256, size, np.uint8).view(dtype).reshape(shape)
+    bits: Array = random.integers(0, 256, size, np.uint8).view(dtype)
+    return bits.reshape(shape)
 
 
 def lay_out(cache: Array, layout: str) -> Array:

@@ -47,6 +47,9 @@ def OutlineTilesPass : Pass<"sluice-outline-tiles", "::mlir::ModuleOp"> {
     that TMA or `wgmma` cannot take is marked `portable`, as all are on other
     chips. A matmul that no matrix instruction can compute stays, with a remark.
 
+    A `sluice.cache_update` becomes one launch, in which each cache has its own
+    workgroups.
+
     A `sluice.paged_attention` becomes three launches: for long sequences, for
     the others with their keys split among workgroups, and to merge those parts.
     It allocates room for the parts, so this runs before `--sluice-plan-buffers`.
