@@ -14,10 +14,16 @@
 using namespace mlir;
 using namespace mlir::sluice;
 
+/// A kernel's code and parameters grow with each cache, and CUDA limits the
+/// latter.
+static constexpr size_t kMostCaches = 64;
+
 /// M1.
-static bool haveSamePlaces(CacheUpdateOp a, CacheUpdateOp b) {
+static bool areAlike(CacheUpdateOp a, CacheUpdateOp b) {
   return a.getSlots() == b.getSlots() && a.getTable() == b.getTable() &&
-         a.getPositions() == b.getPositions() && a.getStarts() == b.getStarts();
+         a.getPositions() == b.getPositions() &&
+         a.getStarts() == b.getStarts() &&
+         a.getCaches().size() + b.getCaches().size() <= kMostCaches;
 }
 
 static SetVector<Value> getUsedValues(Operation *op) {
@@ -44,7 +50,7 @@ public:
     if (llvm::none_of(used, [&](Value value) {
           return ops.contains(value.getDefiningOp());
         }))
-      return success(!overwritesWhatIsRead(op));
+      return success(!updatesAny(op, read));
     ops.insert(op);
     for (Value value : used)
       addRead(value);
@@ -61,16 +67,6 @@ private:
     if (isa<TensorType>(value.getType()) &&
         !ops.contains(value.getDefiningOp()))
       read.insert(getOrigin(value));
-  }
-
-  bool overwritesWhatIsRead(Operation *root) const {
-    auto check = [&](Operation *op) {
-      for (Value cache : getCachesWritten(op))
-        if (read.contains(getOrigin(cache)))
-          return WalkResult::interrupt();
-      return WalkResult::advance();
-    };
-    return root->walk(check).wasInterrupted();
   }
 
   SetVector<Operation *> ops;
@@ -112,7 +108,7 @@ static LogicalResult mergeWithNext(RewriterBase &rewriter,
   for (Operation *op = first->getNextNode(); op && succeeded(convoy.visit(op));
        op = op->getNextNode()) {
     auto second = dyn_cast<CacheUpdateOp>(op);
-    if (second && haveSamePlaces(first, second) && !convoy.contains(second)) {
+    if (second && areAlike(first, second) && !convoy.contains(second)) {
       merge(rewriter, first, second, convoy.getDependents());
       return success();
     }

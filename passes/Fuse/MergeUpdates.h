@@ -16,7 +16,7 @@ namespace mlir::sluice {
 /// two moves down to the later, with all that depends on it, if:
 ///
 ///   M1. Both are on tensors, and have the same slots, or the same table,
-///       positions and starts.
+///       positions and starts. Together they write at most 64 caches.
 ///   M2. The later does not depend on the earlier.
 ///   M3. What depends on the earlier, between the two, has no effects.
 ///   M4. Nothing that moves reads a cache that it passes an update of. It would

@@ -59,9 +59,6 @@ int64_t getNumValues(ArrayRef<Digit> digits);
 /// Where each number that `digits` can count stands.
 SmallVector<Position> getPositions(ArrayRef<Digit> digits);
 
-/// Lets one-shot bufferization handle `sluice_tile.launch`.
-void registerBufferizationModels(DialectRegistry &registry);
-
 } // namespace mlir::sluice::tile
 
 #include "sluice/Dialect/Tile/TileDialect.h.inc"
