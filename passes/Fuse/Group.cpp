@@ -158,7 +158,7 @@ void Grouper::addConsumers() {
                      [&](Operation *op) { return isIntact(op, end); })) {
       members = needed;
       last = end;
-      break;
+      return;
     }
   }
   if (firstLeftOut)
@@ -167,7 +167,9 @@ void Grouper::addConsumers() {
 
 /// All readers of `op` that will be members already are.
 bool Grouper::admitProducer(Operation *op) {
-  if (!isFormula(op) || !isIntact(op, last))
+  // What an epilogue adds to a product is no near miss if it comes from memory.
+  bool isEpilogue = anchor != last;
+  if (!(isEpilogue ? isFusable(op) : isFormula(op)) || !isIntact(op, last))
     return false;
   // The matrix unit takes its operands from memory.
   if (llvm::all_of(getReaders(op), [&](Operation *reader) {
@@ -177,8 +179,7 @@ bool Grouper::admitProducer(Operation *op) {
     return true;
   if (isCheap(op))
     return repeated.insert(op).second;
-  // What an epilogue adds to a product is mostly computed for others too.
-  if (anchor == last)
+  if (llvm::is_contained(op->getUsers(), anchor) && !isEpilogue)
     decline(op) << "its result has other users (rule F3)";
   return false;
 }

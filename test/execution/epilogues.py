@@ -102,6 +102,15 @@ body = """%row = linalg.index 0 : index
     %r = arith.select %seen, %a, %zero : f32"""
 expect("a divisor, a strided slice and a mask", generic(body, np.tril(y.array), y))
 
+a, b = (matmuls.make_side(random, (rows, 64), "bf16") for rows in (9, 64))
+x, w = Tensor.argument(batch, a[0], [0]), batch.argument(b[0])
+op = f"sluice.scaled_matmul {x.value}, {w} : ({x.value.type}, {w.type}) ->"
+y = x.derive(op, oracles.scaled_matmul(*a, *b).astype(x.array.dtype), [0])
+products += 1
+expect("a residual that is also an operand", add(y, x))
+
+expect("no rows", relu(product(0, 32, 64)))
+
 gate, up = product(3, 32, 64), product(3, 32, 64)
 expect("a gated activation", multiply(silu(gate), relu(up)))
 

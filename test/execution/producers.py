@@ -157,6 +157,9 @@ k = [
 ]
 write("quantised before the heads are split", *k, slots=any_slots(3))
 
+k = rotate_halves(noise(0, 1, 32), *angles(0, 32))
+write("no tokens", k, slots=any_slots(0))
+
 if TARGET not in ("cpu", "decomposed"):
     assert count_launches(batch, TARGET) == updates
 

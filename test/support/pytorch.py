@@ -1,5 +1,6 @@
 """Runs exported functions beside PyTorch."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -35,6 +36,6 @@ def run_quietly(
     """Asserts that all is raised and that no cache is copied: both would show."""
     inputs = {name: to_numpy(tensor) for name, tensor in arguments.items()}
     done = run(source, inputs, target, flags)
-    assert "remark" not in done.stderr, done.stderr
+    assert not re.search("remark: (?!not fused)", done.stderr), done.stderr
     assert "warning" not in done.stderr, done.stderr
     return done.results

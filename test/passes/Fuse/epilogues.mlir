@@ -111,7 +111,6 @@ func.func @f2_transposed(%w: !w) -> !w {
 func.func @f3_ends_at_a_shared_value(%x: !x, %w: !w) -> (!x, !x) {
   %p = sluice.scaled_matmul %x, %w : (!x, !w) -> !x
   %y = math.tanh %p : !x
-  // expected-remark @below {{what it reads has other users (rule F3)}}
   %z = math.exp %y : !x
   return %y, %z : !x, !x
 }
