@@ -217,6 +217,15 @@ static std::optional<Roles> arrangeInRows(ShapeFacts &facts, Scatter &scatter,
   return roles;
 }
 
+/// Compiled code checks a loop's slices, and a slice of all rows, but no
+/// gather.
+static bool staysChecked(ShapeFacts &facts, const Scatter &scatter) {
+  const Term &rows = chooseCheapest(facts, scatter.sources, scatter.extents);
+  return classifyRegrouped(facts, rows, scatter.extents) != ViewKind::Gather ||
+         llvm::all_of_zip(rows.position, facts.getShape(rows.value),
+                          std::mem_fn(&Index::isBelow));
+}
+
 /// Leaves the loops that carried a cache with nothing to do for it.
 static void bypassWrites(Raiser &raiser, OpResult result) {
   while (auto loop = dyn_cast<scf::ForOp>(result.getOwner())) {
@@ -239,6 +248,11 @@ static void raiseUpdatedCache(Raiser &raiser, OpResult result) {
   std::optional<Roles> roles = arrangeInRows(facts, *scatter, decline);
   if (!roles)
     return;
+  if (op != scatter->write && !staysChecked(facts, *scatter)) {
+    decline("U5",
+            "its rows may lie outside the tensor that it takes them from");
+    return;
+  }
 
   ViewBuilder b = raiser.after(op);
   Value updated = buildUpdate(b, *scatter, *roles);

@@ -17,11 +17,11 @@ sys.path.append(examples)
 from caches import CACHES  # noqa: E402
 
 EXAMPLE_TOKENS = 5
-# What --check compares with: the foreign ops as loops.
-ALSO_UNRAISED = {"page_and_offset", "scattered", "paged_decode"}
+# --check compares with the foreign ops' expansion, and so shows that right too.
+CHECKED = {"page_and_offset", "scattered", "paged_decode"}
 
 
-def check(step, source, tokens, flags=()):
+def check(step, source, tokens, flags):
     arguments = step.make_arguments(tokens)
     expected = step.forward(*map(widen, arguments.values()))
     expected = expected if isinstance(expected, tuple) else (expected,)
@@ -39,6 +39,4 @@ for name, step in CACHES.items():
     source = (Path(examples) / "fixtures" / f"{name}.mlir").read_text()
     for tokens in (1, 37) if step.dynamic else (EXAMPLE_TOKENS,):
         print(name, tokens, flush=True)
-        check(step, source, tokens)
-    if name in ALSO_UNRAISED and target == "cpu":
-        check(step, source, EXAMPLE_TOKENS, ["--disable=raise"])
+        check(step, source, tokens, ["--check"] if name in CHECKED else [])

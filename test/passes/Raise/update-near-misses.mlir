@@ -155,3 +155,19 @@ func.func @carried_position(%cache: !cache, %row: !row, %n: index) -> !cache {
   }
   return %new#0 : !cache
 }
+
+// CHECK-LABEL: func @too_few_rows
+// CHECK:         scf.for
+// CHECK:           sluice.cache_update
+func.func @too_few_rows(%cache: !cache, %rows: tensor<3x4xf32>) -> !cache {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  // expected-remark @below {{its rows may lie outside the tensor that it takes them from (rule U5)}}
+  %new = scf.for %t = %c0 to %c4 step %c1 iter_args(%old = %cache) -> !cache {
+    %row = tensor.extract_slice %rows[%t, 0] [1, 4] [1, 1] : tensor<3x4xf32> to !row
+    %0 = tensor.insert_slice %row into %old[%t, 0] [1, 4] [1, 1] : !row into !cache
+    scf.yield %0 : !cache
+  }
+  return %new : !cache
+}
