@@ -1,4 +1,4 @@
-// RUN: sluice-opt %s --sluice-optimize --verify-diagnostics \
+// RUN: sluice-opt %s --sluice-raise --cse --canonicalize --verify-diagnostics \
 // RUN:   | FileCheck %s --implicit-check-not=insert_slice --implicit-check-not=scf.for
 
 // CHECK-LABEL: func @one_token_per_sequence
