@@ -18,8 +18,9 @@ _NUMPY_TYPES = {
 
 
 def to_numpy(tensor: torch.Tensor) -> Array:
-    data: Array = tensor.contiguous().flatten().view(torch.uint8).numpy()
-    return data.view(_NUMPY_TYPES[tensor.dtype]).reshape(tensor.shape)
+    data = tensor.contiguous().flatten().view(torch.uint8).numpy()
+    typed: Array = data.view(_NUMPY_TYPES[tensor.dtype])
+    return typed.reshape(tensor.shape)
 
 
 def widen(tensor: torch.Tensor) -> torch.Tensor:
