@@ -175,10 +175,10 @@ AttentionTile Attention::chooseShortTile() const {
 
 AttentionTile Attention::chooseLongTile() const {
   // A lane's registers bound the keys. It holds their scores beside its sums,
-  // their distances for ALiBi, and the values unless `wgmma` reads those.
+  // what ALiBi or a cap makes of them, and the values unless `wgmma` reads those.
   AttentionTile tile = {64, 32, 0};
   if (target.kind == Target::Kind::Nvidia) {
-    bool isLight = suitsWgmma(getProbabilityType(), values) && !op.getSlopes();
+    bool isLight = suitsWgmma(getProbabilityType(), values) && !op.getSlopes() && !op.getSoftcap();
     tile = {128, isLight ? kMaxKeys : kMaxKeys / 2, 0};
     if (getValueColumns() > kMaxWidth / 2)
       tile.keys /= 2;
