@@ -23,7 +23,21 @@ std::string sluice::detail::formatShape(ArrayRef<int64_t> shape) {
   return "[" + llvm::join(llvm::map_to_vector(shape, format), ", ") + "]";
 }
 
+/// MLIR would keep such an attribute, and nothing would read it.
+static LogicalResult verifySpelling(Operation *op) {
+  constexpr unsigned kMostTypos = 2;
+  for (NamedAttribute given : op->getDiscardableAttrs())
+    for (StringAttr known : op->getName().getAttributeNames())
+      if (given.getName().strref().edit_distance(known) <=
+          std::min<size_t>(kMostTypos, known.size() / 3))
+        return op->emitOpError() << "has no attribute " << given.getName()
+                                 << "; did you mean " << known << "?";
+  return success();
+}
+
 LogicalResult sluice::detail::verifyForm(Operation *op) {
+  if (failed(verifySpelling(op)))
+    return failure();
   bool onTensors = op->getNumResults() != 0;
   for (auto [index, type] : llvm::enumerate(op->getOperandTypes())) {
     auto buffer = dyn_cast<MemRefType>(type);

@@ -16,7 +16,8 @@ namespace mlir::sluice::detail {
 ArrayRef<int64_t> getShape(Value array);
 std::string formatShape(ArrayRef<int64_t> shape);
 
-/// An op is wholly on tensors, or wholly on contiguous memrefs.
+/// An op is wholly on tensors, or wholly on contiguous memrefs, and none of its
+/// attributes is a misspelling of one that it takes.
 LogicalResult verifyForm(Operation *op);
 
 LogicalResult verifyRank(Operation *op, const Twine &name, Value array,

@@ -5,10 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // Element `i` of a list is in register `i / warpSize` of lane `i % warpSize`,
 // in every warp.
-//
 //
 //===----------------------------------------------------------------------===//
 
@@ -135,6 +133,12 @@ void Lanes::distributeExtract(vector::ExtractOp extract) {
 void Lanes::distributeSpread(Operation *view) {
   SmallVector<Value> list = getRegisters(view, view->getOperand(0));
   auto tile = cast<VectorType>(view->getResult(0).getType());
+  // Every lane has a copy of a list's only element.
+  if (cast<VectorType>(view->getOperand(0).getType()).getDimSize(0) == 1)
+    return mapping.map(
+        view->getResult(0),
+        vector::BroadcastOp::create(b, getLaneType(view, tile), list[0])
+            .getResult());
   LayoutAttr layout = getLayout(view, tile);
   unsigned dim = tile.getDimSize(1) == 1 ? 0 : 1;
   Int origin = getOrigin(layout)[dim];

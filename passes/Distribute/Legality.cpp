@@ -65,7 +65,7 @@ static LogicalResult verifyTensorCopy(Operation *op,
 static LogicalResult verifyView(Operation *view) {
   auto source = dyn_cast<VectorType>(view->getOperand(0).getType());
   auto result = cast<VectorType>(view->getResult(0).getType());
-  if (!source)
+  if (!source || (isList(source) && source.getDimSize(0) == 1))
     return success();
   bool isCast = isa<vector::ShapeCastOp>(view);
   if (isList(source) && !isList(result)) {
@@ -104,7 +104,8 @@ static LogicalResult verifyGather(vector::GatherOp gather) {
   if (isList(gather.getType()))
     return verifyListLoad(gather);
   auto memory = dyn_cast<MemRefType>(gather.getBaseType());
-  if (!memory || memory.getRank() != 1 || !memory.getElementType().isIntOrFloat())
+  if (!memory || memory.getRank() != 1 ||
+      !memory.getElementType().isIntOrFloat())
     return gather.emitOpError("must read a tile from a memref of rank 1");
   return success();
 }

@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // Cut each row of a tile into runs of n columns. Often the elements of every
 // run are some multiple of a power of two, plus offsets that are the same for
 // all runs. With c the column and n = 4:
@@ -18,7 +17,6 @@
 //   c / 64               1             0 0 0 0
 //
 // A gather at such indices can load each run's elements together.
-//
 //
 //===----------------------------------------------------------------------===//
 

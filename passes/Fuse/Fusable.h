@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // An op joins an anchor only if:
 //
 //   F1. An element of its result is a formula, without effects or loops, of a
@@ -16,7 +15,6 @@
 //   F3. Nothing outside needs its result, unless that is the fusion's, or the
 //       op comes before the anchor and is cheap to compute twice.
 //   F4. It reads no cache that is written before the fusion ends.
-//
 //
 //===----------------------------------------------------------------------===//
 

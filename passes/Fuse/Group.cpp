@@ -5,10 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A group grows forwards from the anchor's result, and then backwards from all
 // that its kernel reads into registers. The rules are those of Fusable.h.
-//
 //
 //===----------------------------------------------------------------------===//
 

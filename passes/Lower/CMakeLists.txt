@@ -18,6 +18,7 @@ sluice_add_component(SluiceLower
   LowerHost.cpp
   LowerKernels.cpp
   LowerParallel.cpp
+  Parameters.cpp
   Subprocess.cpp
 )
 configure_file(LLVMFolder.h.in LLVMFolder.h @ONLY)

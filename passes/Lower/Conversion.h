@@ -18,6 +18,14 @@ namespace mlir::sluice {
 /// the kernel's parameter, where the others are the parameter.
 inline constexpr StringLiteral kByValueAttr = "sluice.by_value";
 
+/// On a `gpu.launch_func`: the parameters that its kernel no longer takes. A
+/// memref counts as the parts of its descriptor.
+inline constexpr StringLiteral kDroppedAttr = "sluice.dropped_parameters";
+
+/// Removes the parameters that the converted `kernels` do not use, and notes
+/// them on the launches.
+void dropUnusedParameters(ModuleOp module, Operation *kernels);
+
 /// On a module: the target whose kernels have become host code in it.
 inline constexpr StringLiteral kSimulatedAttr = "sluice.simulated";
 

@@ -67,6 +67,11 @@ static Value toI64(HostBuilder &b, Value size) {
 static FailureOr<SmallVector<Value>> spillParameters(gpu::LaunchFuncOp launch,
                                                      HostBuilder &b) {
   auto byValue = launch->getAttrOfType<DenseI32ArrayAttr>(kByValueAttr);
+  auto dropped = launch->getAttrOfType<DenseI32ArrayAttr>(kDroppedAttr);
+  int32_t position = 0;
+  auto isNextKept = [&] {
+    return !dropped || !llvm::is_contained(dropped.asArrayRef(), position++);
+  };
   SmallVector<Value> addresses;
   for (auto [index, operand] : llvm::enumerate(launch.getKernelOperands())) {
     if (!b.getConverter().convertType(operand.getType()))
@@ -74,13 +79,15 @@ static FailureOr<SmallVector<Value>> spillParameters(gpu::LaunchFuncOp launch,
                                         << operand.getType() << " to a kernel";
     if (byValue &&
         llvm::is_contained(byValue.asArrayRef(), static_cast<int32_t>(index))) {
-      addresses.push_back(operand);
+      if (isNextKept())
+        addresses.push_back(operand);
       continue;
     }
     Value converted = b.toLLVM(operand);
     for (Value part : b.getConverter().promoteOperands(
              b.getLoc(), ValueRange(operand), ValueRange(converted), b))
-      addresses.push_back(b.spill(part));
+      if (isNextKept())
+        addresses.push_back(b.spill(part));
   }
   return addresses;
 }

@@ -168,6 +168,7 @@ private:
         failed(chip.kind == Target::Kind::Amd ? convertToROCDL(kernels, chip)
                                               : convertToNVVM(kernels)))
       return failure();
+    dropUnusedParameters(getOperation(), kernels);
     kernels->setAttr(kChipAttr, StringAttr::get(&getContext(), chip.chip));
     return checkLowered(kernels, where, [](Operation *op) {
       return isa_and_present<LLVM::LLVMDialect, NVVM::NVVMDialect,

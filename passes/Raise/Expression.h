@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // An `Index` is known from the shapes alone. A token's slot or a sequence's
 // length is read from a tensor, and may be negative. Such an integer is kept as
 // a linear form, so that a matcher can solve for a variable and cancel terms:

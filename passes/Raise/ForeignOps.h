@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // They are unregistered, so nothing has verified them. Each reader checks all
 // that its users rely on.
 //

@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A front end flattens loops as it likes: one index may run over sequences and
 // heads at once. A matcher splits such variables until each part plays one
 // role, and then joins those with the same role. With n < 12:

@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A kernel asks for a tensor at some indices, each of which is a scalar or a
 // tile. The evaluator follows the indices back through the fusion's ops until
 // it meets tensors that are in memory, gathers from those, and applies the ops'
@@ -18,7 +17,6 @@
 //
 // Every index is in bounds, so no read needs a mask. Distribution finds which
 // reads are contiguous.
-//
 //
 //===----------------------------------------------------------------------===//
 

@@ -5,10 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A block's scale is a reduction along the rows of a tile of its own, which
 // holds that block of each row that is asked for.
-//
 //
 //===----------------------------------------------------------------------===//
 

@@ -5,11 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // An exact division costs as much as all else that a fusion does to an element.
 // It also branches, so that the back end cannot interleave a tile's elements
 // and spills them instead. Upstream's `erf` and `tanh` each hold one.
-//
 //
 //===----------------------------------------------------------------------===//
 
@@ -83,7 +81,7 @@ static Value divideByScalar(KernelBuilder &b, Real tile, Real divisor) {
   // The reciprocal of a subnormal number may be infinite.
   Value boost = b.select(isBelow(b, math::AbsFOp::create(b, divisor), 0x1p-126),
                          b.f32(0x1p24), b.f32(1));
-  Value reciprocal = b.f32(1) / (divisor * boost);
+  Value reciprocal = fastReciprocal(b, divisor * boost);
   return tile * boost * reciprocal;
 }
 

@@ -5,11 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A fusion is first inlined, which is right on every target. A launch then
 // replaces its results if there is a kernel for it, and the ops that only it
 // needed die. Checks of sizes and other scalar code thus stay on the host.
-//
 //
 //===----------------------------------------------------------------------===//
 
@@ -55,7 +53,7 @@ private:
 class FusedSource final : public UpdateSource {
 public:
   FusedSource(CacheUpdateOp op, const OpSet &members)
-      : places(op.getPlaces()), members(members),
+      : places(op.getPlaces()), isUnique(op.getUnique()), members(members),
         inputs([this](Value outside) { return getInput(outside); }) {}
 
   Int getSize(KernelBuilder &b, Value array, int64_t dimension) override {
@@ -87,9 +85,15 @@ public:
         tile);
   }
 
-  /// With few tokens, the time is that of one lane's arithmetic.
+  /// With few tokens, the time is that of one lane's arithmetic. But a narrow
+  /// tile repeats a block's reduction, and after a search for later tokens a
+  /// warp has many parts, of which only one is under way at a time.
   int64_t getMostColumns(Value rows) override {
-    return isComputed(rows) ? 64 : kMostColumns;
+    if (!isComputed(rows))
+      return kMostColumns;
+    if (llvm::any_of(members, llvm::IsaPred<QuantizeOp>))
+      return 64;
+    return isUnique ? 32 : 128;
   }
 
 private:
@@ -98,6 +102,7 @@ private:
   }
 
   Value places;
+  bool isUnique;
   const OpSet &members;
   KernelInputs inputs;
 };

@@ -206,6 +206,11 @@ def add_faults(batch, values, tile):
     check("empty splits", Form(window=1, sinks="f32"), [(1, 4096)], [1] * 4096, [0.5])
     check("pages of 48", plain, [(1, 49)], [0] * 48 + [49], [1])
 
+    # Only a row's best key counts, and no rounding error may overflow its weight.
+    problem = make_problem(values, plain, [(3, 40)])
+    problem.query *= 2.0**40
+    expect(batch, "huge scores", problem)
+
     # The result is undefined, but the simulator sees any access out of bounds.
     problem = make_problem(values, plain, [(4, 20)] * 5)
     problem.starts[:] = 9, 2, 20, 0, 15, 7

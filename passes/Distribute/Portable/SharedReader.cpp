@@ -5,11 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // `ldmatrix` loads up to four matrices of eight rows of 16 bytes, whose
 // addresses eight lanes each give. Lane `4g + t` gets word `t` of row `g`, or,
 // transposed, the 16 bits `g` of the rows `2t` and `2t + 1`.
-//
 //
 //===----------------------------------------------------------------------===//
 

@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A product of a softmax with values is a `sluice.paged_attention` if:
 //
 //  A1. Both products and the softmax sum over one whole dimension, in bf16, f16

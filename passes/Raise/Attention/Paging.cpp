@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // An element's offset in memory says what the layout is. Its terms are taken
 // off from the lightest up, and the rest is the page:
 //

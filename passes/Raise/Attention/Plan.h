@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // Each variable of the result gets one of five roles. The values choose the
 // column, the caches the head, and the mask the query. Of the others, those on
 // which none of them depends count the heads of a group, and the rest count

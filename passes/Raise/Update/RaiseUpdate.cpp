@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // Dimensions that the scatter covers whole, whatever the indices are, can be
 // the heads and the width of a row. All others make up the slot:
 //

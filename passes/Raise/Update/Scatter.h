@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A scatter, an insertion or a loop of those is a `sluice.cache_update` if:
 //
 //  U1. It is well-formed, and replaces the elements that it writes.

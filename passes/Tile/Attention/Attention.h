@@ -49,6 +49,10 @@ public:
   int64_t getScaleColumns(const PagedAttentionOp::Cache &cache) const;
   /// The type that probabilities are rounded to.
   Type getProbabilityType() const;
+  /// What they are multiplied by before that, so that small ones keep digits.
+  double getWeightScale() const {
+    return getProbabilityType().getIntOrFloatBitWidth() == 8 ? 128 : 1;
+  }
 
   mutable PagedAttentionOp op;
   const Target &target;

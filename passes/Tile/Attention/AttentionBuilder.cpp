@@ -109,9 +109,9 @@ Value AttentionBuilder::finishSoftmax(const Softmax &softmax, Int heads) {
     total =
         total + exp2(b.asReal(loadPerHead(sinks, heads)) - softmax.reference);
   Value zero = b.real(softmax.total.getType(), 0);
-  Value factor =
-      b.select(arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, total, zero),
-               zero, loadDescale(2) / total);
+  Value factor = b.select(
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, total, zero), zero,
+      loadDescale(2) / (total * b.f32(attention.getWeightScale())));
   return b.convertFloat(b.asReal(softmax.sum) * factor,
                         getElementTypeOrSelf(attention.op.getBuffer()));
 }

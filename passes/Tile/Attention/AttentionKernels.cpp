@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // The host knows neither a sequence's tokens nor its keys, so each workgroup
 // finds its own work. It counts the work of all sequences in units, in order,
 // and takes an even share of them.
@@ -18,7 +17,6 @@
 //   item        0 0 1 1 1 1 1 1 1 2 3 3
 //   workgroup   0 0 0 0 1 1 1 1 2 2 2 2
 //   part        . . 1 1 2 2 2 2 3 . . .     item + workgroup
-//
 //
 //===----------------------------------------------------------------------===//
 

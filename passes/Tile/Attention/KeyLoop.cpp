@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 //   q = wait(copy(queries))
 //   for each step through the keys:
 //     k, v = wait(copy(keys in their pages), copy(values in their pages))
@@ -17,7 +16,6 @@
 //
 // where `decay` makes up for the change of the reference. A key that no row
 // sees is not copied, so that what its slot holds cannot matter.
-//
 //
 //===----------------------------------------------------------------------===//
 
@@ -32,8 +30,8 @@ using llvm::numbers::log2e;
 
 /// No sequence has more keys, so sums of positions do not overflow.
 static constexpr int64_t kMaxLength = 1 << 30;
-/// Weights in FP8 go up to 2 to this power, so that small ones keep digits.
-static constexpr double kFp8Headroom = 7;
+/// A greater cap bends no score that leaves a digit to the others.
+static constexpr double kMaxSoftcap = 1e18;
 
 KeyLoop::KeyLoop(KernelBuilder &b, const Attention &attention,
                  const AttentionTile &tile, bool isShort, TypeRange outputs)
@@ -153,36 +151,29 @@ static IntegerAttr getBlock(Builder &b, const PagedAttentionOp::Cache &cache) {
                       : nullptr;
 }
 
-std::pair<Real, Real> KeyLoop::score(const Queries &queries,
-                                     const CacheTiles &keys, Int first) {
+Real KeyLoop::score(const Queries &queries, const CacheTiles &keys, Int first) {
   Real scores = b.asReal(MmaOp::create(
       b, queries.tile, keys.elements, /*accumulator=*/Value(), keys.scales,
       /*depths=*/{}, /*depth_major=*/nullptr, getBlock(b, attention.keys)));
-  Real unit = b.asReal(factor) * b.f32(log2e);
-  bool isPositive = operands.getDescales().empty() &&
-                    attention.op.getScale().convertToFloat() > 0;
   if (std::optional<APFloat> softcap = attention.op.getSoftcap()) {
-    double cap = softcap->convertToFloat();
-    scores = b.asReal(
-        math::TanhOp::create(b, scores * (b.asReal(factor) / b.f32(cap))));
-    unit = b.f32(cap * log2e);
-    isPositive = cap > 0;
+    double cap = std::min<double>(softcap->convertToFloat(), kMaxSoftcap);
+    Value bent =
+        math::TanhOp::create(b, scores * (b.asReal(factor) / b.f32(cap)));
+    scores = b.f32(cap * log2e) * bent;
+  } else {
+    // Fused into the exponent, this would leave its rounding error there, and
+    // the weight of a huge score could overflow.
+    scores = scores * (b.asReal(factor) * b.f32(log2e));
   }
-  // Left for the exponent, the multiplication costs nothing.
-  if (isPositive && !queries.slopes)
-    return {scores, unit};
-
-  scores = scores * unit;
-  if (queries.slopes) {
-    auto toFloat = [&](Value tile) {
-      auto type = cast<VectorType>(tile.getType()).clone(b.getF32Type());
-      return b.asReal(arith::SIToFPOp::create(b, type, tile));
-    };
-    Real distances =
-        toFloat(first - queries.positions) + toFloat(asRow(iota(tile.keys)));
-    scores = distances.fma(queries.slopes, scores);
-  }
-  return {scores, b.f32(1)};
+  if (!queries.slopes)
+    return scores;
+  auto toFloat = [&](Value tile) {
+    auto type = cast<VectorType>(tile.getType()).clone(b.getF32Type());
+    return b.asReal(arith::SIToFPOp::create(b, type, tile));
+  };
+  Real distances =
+      toFloat(first - queries.positions) + toFloat(asRow(iota(tile.keys)));
+  return distances.fma(queries.slopes, scores);
 }
 
 Value KeyLoop::hideUnseen(Value scores, const Item &item,
@@ -221,19 +212,16 @@ KeyLoop::Softmax KeyLoop::step(const Item &item, const Queries &queries,
   Int pages =
       loadPages(item, keys, keys - item.beginKey < item.endKey - item.beginKey);
   auto [keyTiles, valueTiles] = copyCaches(item, first, pages);
-  auto [raw, unit] = score(queries, keyTiles, first);
-  Real scores = b.asReal(hideUnseen(raw, item, queries, first, pages));
+  Real scores = b.asReal(
+      hideUnseen(score(queries, keyTiles, first), item, queries, first, pages));
 
   auto combineRows = [&](vector::CombiningKind kind, Value values) {
     return b.asReal(ReduceOp::create(b, getTileType(1), kind, values));
   };
-  Type rounded = attention.getProbabilityType();
-  double headroom = rounded.getIntOrFloatBitWidth() == 8 ? kFp8Headroom : 0;
-  Real reference = combineRows(vector::CombiningKind::MAXNUMF, scores)
-                       .fma(unit, b.f32(-headroom))
-                       .max(before.reference);
+  Real reference =
+      combineRows(vector::CombiningKind::MAXNUMF, scores).max(before.reference);
   Real decay = exp2(b.asReal(before.reference) - reference);
-  Real weights = exp2(scores.fma(unit, -reference));
+  Real weights = exp2(scores - reference);
   Real total =
       decay.fma(before.total, combineRows(vector::CombiningKind::ADD, weights));
 
@@ -243,9 +231,11 @@ KeyLoop::Softmax KeyLoop::step(const Item &item, const Queries &queries,
   if (hasRuns)
     depths = {item.beginKey - first, item.endKey - first};
   Value sum =
-      MmaOp::create(b, b.convertFloat(weights, rounded), valueTiles.elements,
-                    decay * before.sum, valueTiles.scales, depths,
-                    b.getI64IntegerAttr(hasRuns ? shape.x : 1),
+      MmaOp::create(b,
+                    b.convertFloat(weights * b.f32(attention.getWeightScale()),
+                                   attention.getProbabilityType()),
+                    valueTiles.elements, decay * before.sum, valueTiles.scales,
+                    depths, b.getI64IntegerAttr(hasRuns ? shape.x : 1),
                     getBlock(b, attention.values));
   return {reference, total, sum};
 }

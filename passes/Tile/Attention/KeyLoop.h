@@ -65,9 +65,7 @@ private:
   Value copyRows(Value array, const CacheShape &shape, Int pages, Int keys,
                  int64_t columns);
   std::array<CacheTiles, 2> copyCaches(const Item &item, Int first, Int pages);
-  /// The scores, divided by the positive number returned with them.
-  std::pair<Real, Real> score(const Queries &queries, const CacheTiles &keys,
-                              Int first);
+  Real score(const Queries &queries, const CacheTiles &keys, Int first);
   Value hideUnseen(Value scores, const Item &item, const Queries &queries,
                    Int first, Int pages);
   Softmax step(const Item &item, const Queries &queries, Int first,

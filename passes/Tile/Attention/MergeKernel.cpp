@@ -5,10 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-//
 // A workgroup is one warp, and merges one row at a time. The parts are merged
 // in a fixed order, so the result does not depend on which finished first.
-//
 //
 //===----------------------------------------------------------------------===//
 

@@ -133,3 +133,11 @@ func.func @f(%x: tensor<4xf32>) {
   %q, %s = sluice.quantize %x block [4] {min_amax = "small"} : (tensor<4xf32>) -> (tensor<4xi8>, tensor<1xf32>)
   return
 }
+
+// -----
+
+func.func @misspelt(%x: tensor<4xf32>) {
+  // expected-error @below {{has no attribute "min_max"; did you mean "min_amax"?}}
+  %q, %s = sluice.quantize %x block [4] {min_max = 1.0, origin = "host"} : (tensor<4xf32>) -> (tensor<4xi8>, tensor<1xf32>)
+  return
+}

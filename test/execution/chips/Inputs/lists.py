@@ -93,7 +93,8 @@ def check_lists():
         %place = arith.index_cast %bits : i64 to index
         %chosen = vector.extract %y_list[%place] : i64 from vector<75xi64>
         %sought = vector.extract %y_list[66] : i64 from vector<75xi64>
-        %soughts = vector.broadcast %sought : i64 to vector<75xi64>
+        %single = vector.broadcast %sought : i64 to vector<1xi64>
+        %soughts = vector.broadcast %single : vector<1xi64> to vector<75xi64>
         %equal = arith.cmpi eq, %y_list, %soughts : vector<75xi64>
         %any = vector.reduction <or>, %equal : vector<75xi1> into i1
         %found = arith.extui %any : i1 to i64

@@ -1,0 +1,59 @@
+//===- Parameters.cpp - Kernels take only the parameters that they use ----===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Most of a memref's descriptor is known from its type. The fields that remain
+// would lie far apart, and each 64 bytes of parameters that a kernel touches
+// cost it a miss in the constant cache before its first load can start.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lower/Conversion.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+/// Reads of descriptors' fields become uses of the parameters themselves.
+static void foldDescriptors(LLVM::LLVMFuncOp kernel) {
+  SmallVector<Operation *> ops;
+  kernel.walk([&](Operation *op) {
+    if (isa<LLVM::InsertValueOp, LLVM::ExtractValueOp>(op))
+      ops.push_back(op);
+  });
+  (void)applyOpPatternsGreedily(ops, FrozenRewritePatternSet(),
+                                GreedyRewriteConfig().setStrictness(
+                                    GreedyRewriteStrictness::ExistingOps));
+}
+
+void mlir::sluice::dropUnusedParameters(ModuleOp module, Operation *kernels) {
+  llvm::MapVector<LLVM::LLVMFuncOp, SmallVector<gpu::LaunchFuncOp>> launches;
+  SymbolTable symbols(kernels);
+  module.walk([&](gpu::LaunchFuncOp launch) {
+    if (auto kernel = symbols.lookup<LLVM::LLVMFuncOp>(launch.getKernelName()))
+      launches[kernel].push_back(launch);
+  });
+
+  for (auto &[kernel, callers] : launches) {
+    if (kernel.isExternal() || !kernel.symbolKnownUseEmpty(kernels) ||
+        llvm::any_of(callers, [](Operation *launch) {
+          return launch->hasAttr(kDroppedAttr);
+        }))
+      continue;
+    foldDescriptors(kernel);
+    BitVector unused(kernel.getNumArguments());
+    for (BlockArgument argument : kernel.getArguments())
+      unused[argument.getArgNumber()] = argument.use_empty();
+    if (unused.none() || failed(kernel.eraseArguments(unused)))
+      continue;
+    auto positions = DenseI32ArrayAttr::get(
+        module.getContext(), llvm::to_vector_of<int32_t>(unused.set_bits()));
+    for (gpu::LaunchFuncOp launch : callers)
+      launch->setAttr(kDroppedAttr, positions);
+  }
+}
