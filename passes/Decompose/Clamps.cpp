@@ -24,6 +24,7 @@ struct Clamp {
   Value input;
   Value bound;
   bool isUpper;
+  bool keepsNan;
 };
 } // namespace
 
@@ -31,7 +32,8 @@ static std::optional<Clamp> matchClamp(Operation *op) {
   if (isa<arith::MinimumFOp, arith::MinNumFOp, arith::MaximumFOp,
           arith::MaxNumFOp>(op))
     return Clamp{op->getOperand(0), op->getOperand(1),
-                 isa<arith::MinimumFOp, arith::MinNumFOp>(op)};
+                 isa<arith::MinimumFOp, arith::MinNumFOp>(op),
+                 isa<arith::MinimumFOp, arith::MaximumFOp>(op)};
 
   // torch-mlir writes `x > bound ? bound : x`.
   auto select = dyn_cast<arith::SelectOp>(op);
@@ -49,7 +51,9 @@ static std::optional<Clamp> matchClamp(Operation *op) {
   if (!isUpper &&
       !llvm::is_contained({OLT, OLE, ULT, ULE}, compare.getPredicate()))
     return std::nullopt;
-  return Clamp{compare.getLhs(), compare.getRhs(), isUpper};
+  return Clamp{
+      compare.getLhs(), compare.getRhs(), isUpper,
+      llvm::is_contained({OGT, OGE, OLT, OLE}, compare.getPredicate())};
 }
 
 static Interval findInterval(Value value, unsigned depth) {
@@ -73,4 +77,17 @@ static Interval findInterval(Value value, unsigned depth) {
 double mlir::sluice::findLargestMagnitude(Value value) {
   Interval interval = findInterval(value, /*depth=*/4);
   return std::max(-interval.low, interval.high);
+}
+
+Value mlir::sluice::skipSaturation(Value value, double largest) {
+  while (Operation *op = value.getDefiningOp()) {
+    std::optional<Clamp> clamp = matchClamp(op);
+    APFloat bound(0.0);
+    if (!clamp || !clamp->keepsNan ||
+        !matchPattern(clamp->bound, m_ConstantFloat(&bound)) ||
+        !bound.isExactlyValue(clamp->isUpper ? largest : -largest))
+      break;
+    value = clamp->input;
+  }
+  return value;
 }

@@ -16,6 +16,10 @@ namespace mlir::sluice {
 /// if no clamp shows a bound.
 double findLargestMagnitude(Value value);
 
+/// `value` without the clamps to `-largest` and `largest` that end it and keep
+/// NaNs, which a saturating conversion makes needless.
+Value skipSaturation(Value value, double largest);
+
 } // namespace mlir::sluice
 
 #endif // SLUICE_PASSES_DECOMPOSE_CLAMPS_H

@@ -284,15 +284,17 @@ Value mlir::sluice::decodeFloatOnNvidia(KernelBuilder &b, Value value) {
 
 Value mlir::sluice::encodeFloatOnNvidia(KernelBuilder &b, Value value,
                                         FloatType elements) {
-  Int code = b.wrap(convertPairs(b, value, [&](Value low, Value high) -> Value {
+  double largest =
+      APFloat::getLargest(elements.getFloatSemantics()).convertToDouble();
+  Value input = skipSaturation(value, largest);
+  Int code = b.wrap(convertPairs(b, input, [&](Value low, Value high) -> Value {
     return NVVM::ConvertF32x2ToF8x2Op::create(
         b, VectorType::get(2, b.getI8Type()), high, low,
         NVVM::FPRoundingMode::RN, NVVM::SaturationMode::SATFINITE,
         /*relu=*/false, elements);
   }));
 
-  if (findLargestMagnitude(value) <=
-      APFloat::getLargest(elements.getFloatSemantics()).convertToDouble())
+  if (findLargestMagnitude(value) <= largest)
     return fromBits(b, code, elements);
 
   // The instruction always saturates, so step to the next code where `truncf`

@@ -31,6 +31,19 @@ static void foldDescriptors(LLVM::LLVMFuncOp kernel) {
                                     GreedyRewriteStrictness::ExistingOps));
 }
 
+/// `eraseArguments` fails on a function that returns nothing.
+static void eraseParameters(LLVM::LLVMFuncOp kernel, const BitVector &unused) {
+  SmallVector<DictionaryAttr> attributes;
+  for (unsigned i : llvm::seq(unused.size()))
+    if (!unused[i])
+      attributes.push_back(kernel.getArgAttrDict(i));
+  kernel.front().eraseArguments(unused);
+  kernel.setFunctionType(LLVM::LLVMFunctionType::get(
+      kernel.getFunctionType().getReturnType(),
+      llvm::to_vector(kernel.front().getArgumentTypes())));
+  kernel.setAllArgAttrs(attributes);
+}
+
 void mlir::sluice::dropUnusedParameters(ModuleOp module, Operation *kernels) {
   llvm::MapVector<LLVM::LLVMFuncOp, SmallVector<gpu::LaunchFuncOp>> launches;
   SymbolTable symbols(kernels);
@@ -49,8 +62,9 @@ void mlir::sluice::dropUnusedParameters(ModuleOp module, Operation *kernels) {
     BitVector unused(kernel.getNumArguments());
     for (BlockArgument argument : kernel.getArguments())
       unused[argument.getArgNumber()] = argument.use_empty();
-    if (unused.none() || failed(kernel.eraseArguments(unused)))
+    if (unused.none())
       continue;
+    eraseParameters(kernel, unused);
     auto positions = DenseI32ArrayAttr::get(
         module.getContext(), llvm::to_vector_of<int32_t>(unused.set_bits()));
     for (gpu::LaunchFuncOp launch : callers)

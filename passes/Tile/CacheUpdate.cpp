@@ -94,7 +94,11 @@ struct Cut {
 struct UpdateTiling {
   UpdateTiling(CacheUpdateOp op, UpdateSource &source, const Target &target);
 
-  SmallVector<Cut> cuts;
+  /// The logarithm of the workgroups that give each fine part its own.
+  int64_t getFineShift() const;
+
+  /// By cache: for few tokens, and for many.
+  SmallVector<Cut> fine, coarse;
   /// Every tile's layout is a crop of this.
   LayoutAttr layout;
 };
@@ -111,19 +115,27 @@ UpdateTiling::UpdateTiling(CacheUpdateOp op, UpdateSource &source,
   int64_t lanes = target.warpSize / kTokens, run = 1;
   for (auto [index, rows] : llvm::enumerate(op.getRows())) {
     CacheShape shape = op.getCacheShape(index);
-    int64_t most = source.getMostColumns(rows);
-    int64_t columns = std::min(most, roundUpToPowerOfTwo(shape.width));
-    cuts.push_back({shape, columns});
-    run = std::max(run, std::min({shape.x, columns, most / lanes}));
+    auto [few, many] = source.getWidths(rows);
+    int64_t whole = roundUpToPowerOfTwo(shape.width);
+    fine.push_back({shape, std::min(few, whole)});
+    coarse.push_back({shape, std::min(many, whole)});
+    run = std::max(run, std::min({shape.x, fine.back().columns, few / lanes}));
   }
   int64_t step = run * lanes;
-  for (Cut &cut : cuts)
+  for (Cut &cut : llvm::concat<Cut>(fine, coarse))
     cut.columns = std::min(
         cut.columns, llvm::divideCeilSigned(cut.shape.width, step) * step);
   layout = LayoutAttr::get(
       op.getContext(),
       {{run, {0, 1}}, {UpdateSource::kMostColumns / step, {0, step}}},
       {{lanes, {0, run}}, {kTokens, {1, 0}}}, {});
+}
+
+int64_t UpdateTiling::getFineShift() const {
+  int64_t parts = 1;
+  for (const Cut &cut : fine)
+    parts = std::max(parts, cut.getParts());
+  return llvm::Log2_64_Ceil(parts);
 }
 
 /// One head of each of `slots`.
@@ -164,48 +176,76 @@ public:
     Int share = b.wrap(arith::ShRUIOp::create(b, id, shift));
     Int firstPart = (id & (sharers - 1)).to(b.getIndexType());
     Int token = (share / caches.size()).to(b.getIndexType()) * kTokens;
-    for (auto [index, cache] : llvm::enumerate(caches))
-      b.when((share % caches.size()).equals(index) &
-                 (firstPart < tiling.cuts[index].getParts()),
-             [&] {
-               update(index, cache, token, firstPart,
-                      sharers.to(b.getIndexType()));
-             });
+    auto forOwnCache = [&](ArrayRef<Cut> cuts, bool hasOnePart) {
+      for (size_t index : llvm::seq(caches.size()))
+        b.when((share % caches.size()).equals(index) &
+                   (firstPart < cuts[index].getParts()),
+               [&] {
+                 Rows rows = {op.getRows()[index], caches[index], cuts[index],
+                              token};
+                 updateParts(rows, firstPart, sharers.to(b.getIndexType()),
+                             hasOnePart);
+               });
+    };
+    b.when(shift.equals(tiling.getFineShift()),
+           [&] { forOwnCache(tiling.fine, /*hasOnePart=*/true); });
+    b.when(shift < tiling.getFineShift(),
+           [&] { forOwnCache(tiling.coarse, /*hasOnePart=*/false); });
   }
 
 private:
-  void update(size_t index, Value cache, Int token, Int firstPart, Int stride) {
-    const Cut &cut = tiling.cuts[index];
-    auto tile =
-        VectorType::get({kTokens, cut.columns}, getElementTypeOrSelf(cache));
-    int64_t partsOfHead = cut.getPartsOfHead();
-    auto getColumn = [&](Int part) { return part % partsOfHead * cut.columns; };
-    auto read = [&](Int part) {
-      return source.getRows(b, op.getRows()[index], tile, token,
-                            part / partsOfHead, getColumn(part));
-    };
+  /// A workgroup's tokens of one cache.
+  struct Rows {
+    Value source, cache;
+    const Cut &cut;
+    Int token;
+  };
 
-    // Each step reads the next one's rows, and the first step compares the
-    // slots. That keeps ptxas from putting the first rows' loads behind the
-    // wait for the slots.
-    OwnSlots own(b, op, source, cut.shape.pageSize, token, kTokens, target);
-    Int parts = b.index(cut.getParts());
+  Value read(const Rows &rows, Int part) {
+    auto tile = VectorType::get({kTokens, rows.cut.columns},
+                                getElementTypeOrSelf(rows.cache));
+    int64_t partsOfHead = rows.cut.getPartsOfHead();
+    return source.getRows(b, rows.source, tile, rows.token, part / partsOfHead,
+                          part % partsOfHead * rows.cut.columns);
+  }
+
+  void write(const Rows &rows, Int part, Value tile, Value slots) {
+    int64_t partsOfHead = rows.cut.getPartsOfHead();
+    ScatterOp::create(b, tile,
+                      locate(b, rows.cache, rows.cut.shape, b.wrap(slots),
+                             part / partsOfHead),
+                      partsOfHead > 1
+                          ? Value(part % partsOfHead * rows.cut.columns)
+                          : Value());
+  }
+
+  OwnSlots loadSlots(const Rows &rows) {
+    return {b,          op,      source, rows.cut.shape.pageSize,
+            rows.token, kTokens, target};
+  }
+
+  /// Each step reads the next one's rows, and the first step compares the
+  /// slots. That keeps ptxas from putting the first rows' loads behind the wait
+  /// for the slots.
+  void updateParts(const Rows &rows, Int firstPart, Int stride,
+                   bool hasOnePart) {
+    OwnSlots own = loadSlots(rows);
+    Int parts = b.index(rows.cut.getParts());
     auto step = [&](Int part, ValueRange carried) -> SmallVector<Value> {
-      Value rows = carried[0];
       Value slots = b.choose(
           part.equals(firstPart), [&] { return own.dropOverwritten(); },
           [&] { return carried[1]; });
-      ScatterOp::create(
-          b, rows,
-          locate(b, cache, cut.shape, b.wrap(slots), part / partsOfHead),
-          partsOfHead > 1 ? Value(getColumn(part)) : Value());
+      write(rows, part, carried[0], slots);
+      if (hasOnePart)
+        return {carried[0], slots};
       Int next = part + stride;
-      return {
-          b.choose(
-              next < parts, [&] { return read(next); }, [&] { return rows; }),
-          slots};
+      return {b.choose(
+                  next < parts, [&] { return read(rows, next); },
+                  [&] { return carried[0]; }),
+              slots};
     };
-    b.loop(firstPart, parts, stride, {read(firstPart), own.getAll()}, step);
+    b.loop(firstPart, parts, stride, {read(rows, firstPart), own.getAll()},
+           step);
   }
 
   KernelBuilder &b;
@@ -220,12 +260,10 @@ private:
 /// that is a power of two, the kernel starts without a division.
 static Int chooseShift(KernelBuilder &b, CacheUpdateOp op,
                        const UpdateTiling &tiling, Int shares) {
-  int64_t parts = 1;
-  for (const Cut &cut : tiling.cuts)
-    parts = std::max(parts, cut.getParts());
   Int wanted = b.wrap(ProcessorCountOp::create(b)) *
                (op.getUnique() ? kUniqueWorkgroups : kSearchingWorkgroups);
-  Int sharers = (wanted / shares.max(1)).min(roundUpToPowerOfTwo(parts)).max(1);
+  Int sharers =
+      (wanted / shares.max(1)).min(int64_t{1} << tiling.getFineShift()).max(1);
   return b.i32(31) - b.createOrFold<math::CountLeadingZerosOp>(
                          Value(sharers.to(b.getI32Type())));
 }

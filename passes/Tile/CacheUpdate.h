@@ -30,9 +30,14 @@ public:
   virtual Value getRows(KernelBuilder &b, Value rows, VectorType tile,
                         Int token, Int head, Int column);
 
-  /// The widest tile of `rows` to ask for: a power of two, from 8 to 256. Rows
-  /// that take long to compute should be cut finer, to keep more lanes busy.
-  virtual int64_t getMostColumns(Value rows) { return kMostColumns; }
+  /// The widest tiles of `rows` to ask for, as powers of two from 8 to 256.
+  /// With few tokens, the time is that of one lane's work, so rows that take
+  /// long to compute should be cut finely. With many, wide tiles keep more
+  /// loads going.
+  struct Widths {
+    int64_t ofFewTokens, ofManyTokens;
+  };
+  virtual Widths getWidths(Value rows) { return {kMostColumns, kMostColumns}; }
   static constexpr int64_t kMostColumns = 256;
 
   /// The kernel's argument for a scalar, tensor or memref of the host's. It is

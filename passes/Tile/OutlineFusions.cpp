@@ -53,7 +53,7 @@ private:
 class FusedSource final : public UpdateSource {
 public:
   FusedSource(CacheUpdateOp op, const OpSet &members)
-      : places(op.getPlaces()), isUnique(op.getUnique()), members(members),
+      : places(op.getPlaces()), members(members),
         inputs([this](Value outside) { return getInput(outside); }) {}
 
   Int getSize(KernelBuilder &b, Value array, int64_t dimension) override {
@@ -85,15 +85,13 @@ public:
         tile);
   }
 
-  /// With few tokens, the time is that of one lane's arithmetic. But a narrow
-  /// tile repeats a block's reduction, and after a search for later tokens a
-  /// warp has many parts, of which only one is under way at a time.
-  int64_t getMostColumns(Value rows) override {
+  Widths getWidths(Value rows) override {
     if (!isComputed(rows))
-      return kMostColumns;
+      return UpdateSource::getWidths(rows);
+    // Each tile repeats the reductions of its blocks, and needs room for them.
     if (llvm::any_of(members, llvm::IsaPred<QuantizeOp>))
-      return 64;
-    return isUnique ? 32 : 128;
+      return {64, 64};
+    return {32, 128};
   }
 
 private:
@@ -102,7 +100,6 @@ private:
   }
 
   Value places;
-  bool isUnique;
   const OpSet &members;
   KernelInputs inputs;
 };

@@ -65,6 +65,23 @@ gpu.module @kernels {
     return %0, %1, %2 : f8E4M3FN, f8E4M3FN, f8E4M3FN
   }
 
+  // Nor does it need a clamp to its own range, unless that replaces NaN.
+  // CHECK-LABEL: @saturated
+  // NVIDIA-SAME: (%[[X:.*]]: f32)
+  // NVIDIA: %[[NUMBER:.*]] = arith.minnumf
+  // NVIDIA: nvvm.convert.f32x2.to.f8x2 %[[X]], %[[X]]
+  // NVIDIA: nvvm.convert.f32x2.to.f8x2 %[[NUMBER]], %[[NUMBER]]
+  func.func @saturated(%x: f32) -> (f8E4M3FN, f8E4M3FN) {
+    %least = arith.constant -448.0 : f32
+    %most = arith.constant 448.0 : f32
+    %floored = arith.maximumf %x, %least : f32
+    %within = arith.minimumf %floored, %most : f32
+    %number = arith.minnumf %floored, %most : f32
+    %0 = arith.truncf %within : f32 to f8E4M3FN
+    %1 = arith.truncf %number : f32 to f8E4M3FN
+    return %0, %1 : f8E4M3FN, f8E4M3FN
+  }
+
   // The chip has no instruction for another flavour, source or rounding mode.
   // CHECK-LABEL: @not_native
   // CHECK-NOT: {{nvvm\.|truncf}}
