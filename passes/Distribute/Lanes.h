@@ -41,7 +41,7 @@ std::array<Int, 2> getPosition(KernelBuilder &b, ArrayRef<Digit> digits,
 Value createAssembly(KernelBuilder &b, TypeRange type, ValueRange operands,
                      StringRef text, StringRef constraints);
 
-/// Packs scalars of 8 or 16 bits into 32-bit words.
+/// Packs scalars of 8, 16 or 32 bits into 32-bit words.
 SmallVector<Value> packWords(KernelBuilder &b, ValueRange elements);
 
 /// Rewrites the ops of a kernel or role into what one of its lanes does. A tile
@@ -155,6 +155,7 @@ private:
   void distributeReduction(vector::ReductionOp reduction);
   void distributeReduce(ReduceOp reduce);
   void distributePrefixSum(PrefixSumOp sum);
+  Value packRun(ValueRange elements);
   void distributeScatter(ScatterOp scatter);
 
   // Tiles of indices, and reads at them: Gathers.cpp.

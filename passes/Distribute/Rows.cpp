@@ -84,6 +84,18 @@ static int64_t getScatterRun(ScatterOp scatter, LayoutAttr layout) {
   return run;
 }
 
+/// Left alone, LLVM sinks the loads that give `elements` into the branch around
+/// their store, where they wait for the row's index.
+Value Lanes::packRun(ValueRange elements) {
+  unsigned bits = elements[0].getType().getIntOrFloatBitWidth();
+  SmallVector<Value> parts = elements;
+  if (workgroup.target.kind == Target::Kind::Nvidia && bits <= 32 &&
+      bits * elements.size() >= 32)
+    parts = pin(packWords(b, elements));
+  return vector::FromElementsOp::create(
+      b, VectorType::get(std::ssize(parts), parts[0].getType()), parts);
+}
+
 void Lanes::distributeScatter(ScatterOp scatter) {
   VectorType tile = scatter.getValue().getType();
   LayoutAttr layout = getLayout(scatter, tile);
@@ -96,6 +108,14 @@ void Lanes::distributeScatter(ScatterOp scatter) {
                        getRegisters(scatter, scatter.getValue())))
     rows[at[0]][at[1]] = b.createOrFold<arith::BitcastOp>(bits, value);
 
+  int64_t run = getScatterRun(scatter, layout);
+  std::map<int64_t, std::map<int64_t, Value>> runs;
+  for (auto &[row, values] : rows)
+    for (auto first = values.begin(); first != values.end();
+         std::advance(first, run))
+      runs[row][first->first] = packRun(llvm::to_vector(llvm::make_second_range(
+          llvm::make_range(first, std::next(first, run)))));
+
   SmallVector<Value> offsets = locateRows(scatter, access, tile.getDimSize(0));
   std::array<Int, 2> origin = getOrigin(layout);
   if (Value first = scatter.getFirstColumn())
@@ -104,13 +124,8 @@ void Lanes::distributeScatter(ScatterOp scatter) {
         b.wrap(mapping.lookup(first)).min(access.getWidth()).to(b.getI32Type());
   bool fits =
       !scatter.getFirstColumn() && tile.getDimSize(1) <= access.getWidth();
-  int64_t run = getScatterRun(scatter, layout);
   Value start = getStart(access.memory);
-  auto storeRun = [&](Value row, std::map<int64_t, Value> &values, int64_t at) {
-    SmallVector<Value> elements = llvm::map_to_vector(
-        llvm::seq(run), [&](int64_t i) { return values[at + i]; });
-    Value packed =
-        vector::FromElementsOp::create(b, VectorType::get(run, bits), elements);
+  auto storeRun = [&](Value row, Value packed, int64_t at) {
     Int column = origin[1] + at;
     b.when(
         fits ? b.constant(b.getI1Type(), -1) : column < access.getWidth(), [&] {
@@ -119,13 +134,12 @@ void Lanes::distributeScatter(ScatterOp scatter) {
                                 run * getElementBytes(tile));
         });
   };
-  for (auto &row : rows) {
+  for (auto &row : runs) {
     Int offset = b.wrap(fetch(offsets, origin[0] + row.first, row.first,
                               row.first + getLastOrigin(layout)[0]));
     b.when(holdsFirstCopy(layout) & offset.isSignedBelow(0).equals(0), [&] {
-      for (int64_t at : llvm::make_first_range(row.second))
-        if (at % run == 0)
-          storeRun(advance(b, start, offset), row.second, at);
+      for (auto [at, packed] : row.second)
+        storeRun(advance(b, start, offset), packed, at);
     });
   }
 }

@@ -31,13 +31,18 @@ static bool isArithmetic(Operation *op) {
          OpTrait::hasElementwiseMappableTraits(op);
 }
 
+static bool fitsRegisters(Type type) {
+  return type.isIndex() ||
+         (type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 64);
+}
+
 /// Whether `type` is a number, or a dense tensor that has some.
 static bool holdsNumbers(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
-    return type.isIntOrIndexOrFloat();
+    return fitsRegisters(type);
   return !tensor.getEncoding() && !llvm::is_contained(tensor.getShape(), 0) &&
-         tensor.getElementType().isIntOrIndexOrFloat();
+         fitsRegisters(tensor.getElementType());
 }
 
 static bool worksOnNumbers(Operation *op) {
@@ -54,7 +59,9 @@ Operation *fusion::findUnfusableScalarOp(Operation *op) {
                    isa<affine::AffineApplyOp, arith::ConstantOp,
                        linalg::IndexOp, tensor::ExtractOp>(nested);
     if (auto dim = dyn_cast<tensor::DimOp>(nested))
-      isKnown = dim.getConstantIndex().has_value();
+      isKnown = worksOnNumbers(dim) &&
+                static_cast<uint64_t>(dim.getConstantIndex().value_or(-1)) <
+                    dim.getSource().getType().getShape().size();
     if (!isKnown || !worksOnNumbers(&nested) ||
         llvm::any_of(nested.getResultTypes(), llvm::IsaPred<TensorType>))
       return &nested;
@@ -140,10 +147,36 @@ bool fusion::readsFrom(Operation *op, const OpSet &ops) {
   });
 }
 
+static bool isIntegerDivisor(OpOperand &use) {
+  return use.getOperandNumber() == 1 &&
+         isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+             arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(
+             use.getOwner());
+}
+
+/// Whether an element that `read` reads can become an index or an integer
+/// divisor. A product's tile is padded with elements for which those may fault.
+static bool mayFault(OpOperand &read) {
+  auto op = dyn_cast<linalg::LinalgOp>(read.getOwner());
+  if (!op)
+    return isIntegerDivisor(read);
+  SetVector<Value> derived;
+  if (read.getOperandNumber() < op.getBlock()->getNumArguments())
+    derived.insert(op.getMatchingBlockArgument(&read));
+  for (size_t i = 0; i < derived.size(); ++i) {
+    for (OpOperand &use : derived[i].getUses()) {
+      if (isa<tensor::ExtractOp>(use.getOwner()) || isIntegerDivisor(use))
+        return true;
+      derived.insert_range(use.getOwner()->getResults());
+    }
+  }
+  return false;
+}
+
 bool fusion::followsInPlace(Operation *op, const OpSet &followers) {
   return llvm::all_of(getReads(op), [&](OpOperand *read) {
     return !followers.contains(read->get().getDefiningOp()) ||
-           readsInPlace(*read);
+           (readsInPlace(*read) && !mayFault(*read));
   });
 }
 
@@ -174,10 +207,29 @@ static bool isWrittenInPlace(OpOperand &use) {
              isWrittenInPlace);
 }
 
+/// The tensors that a kernel reads for `op`: its own, and those from which it
+/// extracts the op's scalars again.
+static SmallVector<Value> getTensorsRead(Operation *op) {
+  auto tensors = llvm::map_to_vector(
+      fusion::getReads(op), [](OpOperand *read) { return read->get(); });
+  SetVector<Operation *> scalarOps;
+  auto addSources = [&](Operation *user) {
+    for (Value operand : user->getOperands())
+      if (operand.getType().isIntOrIndexOrFloat() && operand.getDefiningOp())
+        scalarOps.insert(operand.getDefiningOp());
+  };
+  op->walk(addSources);
+  for (size_t i = 0; i < scalarOps.size(); ++i) {
+    if (auto extract = dyn_cast<tensor::ExtractOp>(scalarOps[i]))
+      tensors.push_back(extract.getTensor());
+    addSources(scalarOps[i]);
+  }
+  return tensors;
+}
+
 Operation *fusion::findOverwriter(Operation *op, Operation *end) {
   SmallVector<Value> aliases;
-  for (OpOperand *read : getReads(op)) {
-    Value whole = read->get();
+  for (Value whole : getTensorsRead(op)) {
     while (isView(whole.getDefiningOp()))
       whole = whole.getDefiningOp()->getOperand(0);
     aliases.push_back(whole);

@@ -116,7 +116,7 @@ OpSet Grouper::findFollowers() {
     if (!followsInPlace(op, followers)) {
       if (!isCheap(op))
         decline(op) << "it reads the product's elements in another order than "
-                       "it writes its own (rule F2)";
+                       "it writes its own, or as indices or divisors (rule F2)";
       continue;
     }
     followers.insert(op);

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "sluice/Passes/Outline.h"
+#include "Support/Caches.h"
 
 #include "Outline/CpuKernels.h"
 #include "Outline/GpuKernels.h"
@@ -235,9 +236,7 @@ static bool needsKernel(Operation *op) {
                        llvm::IsaPred<TensorType, UnrankedMemRefType>);
 }
 
-/// Attention's kernels keep a head's row in registers or on the stack.
 static LogicalResult checkLimits(Operation *op) {
-  constexpr int64_t kWidestHead = 2048;
   auto attention = dyn_cast<PagedAttentionOp>(op);
   int64_t width = attention ? attention.getCaches()[0].shape.width : 0;
   if (width <= kWidestHead)

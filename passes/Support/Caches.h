@@ -19,6 +19,9 @@
 
 namespace mlir::sluice {
 
+/// Attention's kernels keep a head's row in registers or on the stack.
+inline constexpr int64_t kWidestHead = 2048;
+
 /// The operands of `op` that are caches which it updates.
 OperandRange getCachesWritten(Operation *op);
 

@@ -17,23 +17,41 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-/// Whether an error in the last bit of an `f32` can change what `op` computes
-/// by a whole number.
-static bool roundsToIntegers(Operation *op) {
+/// Whether `compare` only picks the greater or the lesser of its operands.
+static bool onlyClamps(arith::CmpFOp compare) {
+  auto isCompared = [&](Value arm) {
+    return llvm::any_of(compare->getOperands(), [&](Value operand) {
+      return getAsOpFoldResult(operand) == getAsOpFoldResult(arm);
+    });
+  };
+  return llvm::all_of(compare->getUsers(), [&](Operation *user) {
+    return isa<arith::SelectOp>(user) &&
+           llvm::all_of(user->getOperands().drop_front(), isCompared);
+  });
+}
+
+/// Whether an error in the last bit of an `f32` can make what `op` computes
+/// jump.
+static bool isDiscontinuous(Operation *op) {
+  if (auto quantize = dyn_cast<QuantizeOp>(op))
+    return getElementTypeOrSelf(quantize.getValues()).isInteger() ||
+           !getElementTypeOrSelf(quantize.getScales()).isF32();
   WalkResult walk = op->walk([](Operation *nested) {
-    bool rounds =
-        isa<arith::FPToSIOp, arith::FPToUIOp, arith::RemFOp, math::CeilOp,
-            math::FloorOp, math::RoundEvenOp, math::RoundOp, math::TruncOp>(
-            nested) &&
-        !getElementTypeOrSelf(nested->getOperand(0)).isF64();
-    return rounds ? WalkResult::interrupt() : WalkResult::advance();
+    auto compare = dyn_cast<arith::CmpFOp>(nested);
+    bool jumps = compare ? !onlyClamps(compare)
+                         : isa<arith::FPToSIOp, arith::FPToUIOp, arith::RemFOp,
+                               math::CeilOp, math::FloorOp, math::RoundEvenOp,
+                               math::RoundOp, math::TruncOp>(nested);
+    return jumps && !getElementTypeOrSelf(nested->getOperand(0)).isF64()
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
   });
   return walk.wasInterrupted();
 }
 
 Evaluator::Evaluator(KernelBuilder &b, const fusion::OpSet &members,
                      KernelInputs &inputs)
-    : b(b), math(b, /*isExact=*/llvm::any_of(members, roundsToIntegers)),
+    : b(b), math(b, /*isExact=*/llvm::any_of(members, isDiscontinuous)),
       members(members), inputs(inputs) {}
 
 Value Evaluator::read(Value tensor, ArrayRef<Value> indices) {

@@ -78,9 +78,11 @@ static Value fastErf(KernelBuilder &b, Real x) {
 }
 
 static Value divideByScalar(KernelBuilder &b, Real tile, Real divisor) {
-  // The reciprocal of a subnormal number may be infinite.
-  Value boost = b.select(isBelow(b, math::AbsFOp::create(b, divisor), 0x1p-126),
-                         b.f32(0x1p24), b.f32(1));
+  // Neither the divisor nor its reciprocal may be subnormal.
+  Value size = math::AbsFOp::create(b, divisor);
+  Value boost =
+      b.select(isBelow(b, size, 0x1p-126), b.f32(0x1p24),
+               b.select(isBelow(b, size, 0x1p126), b.f32(1), b.f32(0.25)));
   Value reciprocal = fastReciprocal(b, divisor * boost);
   return tile * boost * reciprocal;
 }

@@ -7,6 +7,7 @@
 
 #include "Raise/Attention/Attention.h"
 
+#include "Support/Caches.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -271,12 +272,14 @@ LogicalResult AttentionMatcher::findColumn(const Origin &weight) {
         !uses(attention.values.back().getDigits(), variable))
       continue;
     attention.column = variable;
-    if (width.isStatic() && attention.extents[variable] == width)
+    if (width.isStatic() && width.getFactor() <= kWidestHead &&
+        attention.extents[variable] == width)
       return success();
     break;
   }
-  return decline("A3",
-                 "the keys and the values have no one static width above 1");
+  return decline(
+      "A3", "the keys and the values have no one static width from 2 to {0}",
+      kWidestHead);
 }
 
 std::optional<Attention> AttentionMatcher::match(Value result) {

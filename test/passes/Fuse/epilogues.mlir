@@ -93,11 +93,29 @@ func.func @f1_reduction(%x: !x, %w: !w, %zero: tensor<64xbf16>) -> tensor<64xbf1
 // CHECK-NOT: sluice.fusion
 func.func @f2_transposed(%w: !w) -> !w {
   %p = sluice.scaled_matmul %w, %w : (!w, !w) -> !w
-  // expected-remark @below {{it reads the product's elements in another order than it writes its own (rule F2)}}
+  // expected-remark @below {{it reads the product's elements in another order than it writes its own, or as indices or divisors (rule F2)}}
   %y = linalg.generic {indexing_maps = [#same, #swapped, #same], iterator_types = ["parallel", "parallel"]}
       ins(%p, %p : !w, !w) outs(%w : !w) {
   ^bb0(%a: bf16, %c: bf16, %out: bf16):
     %r = arith.addf %a, %c : bf16
+    linalg.yield %r : bf16
+  } -> !w
+  return %y : !w
+}
+
+// The padding of the product's tile would be looked up too.
+// CHECK-LABEL: func @f2_index
+// CHECK-NOT: sluice.fusion
+func.func @f2_index(%w: !w, %table: tensor<4xbf16>) -> !w {
+  %p = sluice.scaled_matmul %w, %w : (!w, !w) -> !w
+  // expected-remark @below {{or as indices or divisors (rule F2)}}
+  %y = linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel", "parallel"]}
+      ins(%p : !w) outs(%w : !w) {
+  ^bb0(%a: bf16, %out: bf16):
+    %n = arith.fptosi %a : bf16 to i32
+    %i = arith.index_cast %n : i32 to index
+    %found = tensor.extract %table[%i] : tensor<4xbf16>
+    %r = arith.addf %found, %a : bf16
     linalg.yield %r : bf16
   } -> !w
   return %y : !w

@@ -77,6 +77,19 @@ func.func @f4_reads_its_own_cache(%kc: !cache, %slots: !slots) -> !cache {
   return %k1 : !cache
 }
 
+// A kernel would extract the scalar again.
+// CHECK-LABEL: func @f4_reads_a_scalar
+// CHECK-NOT: sluice.fusion
+func.func @f4_reads_a_scalar(%kc: !cache, %slots: !slots) -> !cache {
+  %c0 = arith.constant 0 : index
+  %old = tensor.extract %kc[%c0, %c0, %c0, %c0] : !cache
+  // expected-remark @below {{it reads a cache that is being written (rule F4)}}
+  %rows = tensor.splat %old : !rows
+  // expected-note @below {{this writes the cache}}
+  %k1 = sluice.cache_update caches(%kc) rows(%rows) slots(%slots) : (!cache, !rows, !slots) -> !cache
+  return %k1 : !cache
+}
+
 // The first update is over when the second reads its result.
 // CHECK-LABEL: func @f4_reads_a_finished_cache
 // CHECK-NEXT: %[[K:.*]] = sluice.cache_update
