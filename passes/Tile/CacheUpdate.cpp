@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A workgroup is one warp, and takes a few tokens of one cache:
+// A workgroup takes a few tokens of one cache:
 //
 //   slots = the tokens' slots, without those that later tokens have too
 //   for each of its parts of a row:
@@ -31,10 +31,13 @@ using namespace mlir::sluice::tile;
 /// A warp's tokens. Each lane holds columns of only one, so it needs only one
 /// slot, and the lanes of a token still cover 64 bytes at a time.
 static constexpr int64_t kTokens = 8;
-/// Rows are shared out until each multiprocessor has this many workgroups: as
+/// Fewer, larger workgroups start sooner. But each warp would search for all of
+/// its workgroup's tokens, so this holds only for unique slots.
+static constexpr int64_t kWarpsTogether = 4;
+/// Rows are shared out until each multiprocessor has this many warps: as
 /// many as hide the memory's latency, or more if they need not search.
-static constexpr int64_t kSearchingWorkgroups = 16;
-static constexpr int64_t kUniqueWorkgroups = 64;
+static constexpr int64_t kSearchingWarps = 16;
+static constexpr int64_t kUniqueWarps = 64;
 
 //===----------------------------------------------------------------------===//
 // UpdateSource
@@ -97,6 +100,9 @@ struct UpdateTiling {
   /// The logarithm of the workgroups that give each fine part its own.
   int64_t getFineShift() const;
 
+  int64_t getTokens() const { return warps * kTokens; }
+
+  int64_t warps;
   /// By cache: for few tokens, and for many.
   SmallVector<Cut> fine, coarse;
   /// Every tile's layout is a crop of this.
@@ -109,7 +115,8 @@ static int64_t roundUpToPowerOfTwo(int64_t number) {
 }
 
 UpdateTiling::UpdateTiling(CacheUpdateOp op, UpdateSource &source,
-                           const Target &target) {
+                           const Target &target)
+    : warps(op.getUnique() ? kWarpsTogether : 1) {
   // The lanes that share a row, and the columns that each holds end to end: 16
   // bytes of the narrowest elements, if the tiles have room for that.
   int64_t lanes = target.warpSize / kTokens, run = 1;
@@ -128,7 +135,7 @@ UpdateTiling::UpdateTiling(CacheUpdateOp op, UpdateSource &source,
   layout = LayoutAttr::get(
       op.getContext(),
       {{run, {0, 1}}, {UpdateSource::kMostColumns / step, {0, step}}},
-      {{lanes, {0, run}}, {kTokens, {1, 0}}}, {});
+      {{lanes, {0, run}}, {kTokens, {1, 0}}}, Digit{warps, {kTokens, 0}});
 }
 
 int64_t UpdateTiling::getFineShift() const {
@@ -175,7 +182,8 @@ public:
     Int sharers = b.wrap(arith::ShLIOp::create(b, b.i32(1), shift));
     Int share = b.wrap(arith::ShRUIOp::create(b, id, shift));
     Int firstPart = (id & (sharers - 1)).to(b.getIndexType());
-    Int token = (share / caches.size()).to(b.getIndexType()) * kTokens;
+    Int token =
+        (share / caches.size()).to(b.getIndexType()) * tiling.getTokens();
     auto forOwnCache = [&](ArrayRef<Cut> cuts, bool hasOnePart) {
       for (size_t index : llvm::seq(caches.size()))
         b.when((share % caches.size()).equals(index) &
@@ -202,7 +210,7 @@ private:
   };
 
   Value read(const Rows &rows, Int part) {
-    auto tile = VectorType::get({kTokens, rows.cut.columns},
+    auto tile = VectorType::get({tiling.getTokens(), rows.cut.columns},
                                 getElementTypeOrSelf(rows.cache));
     int64_t partsOfHead = rows.cut.getPartsOfHead();
     return source.getRows(b, rows.source, tile, rows.token, part / partsOfHead,
@@ -220,8 +228,10 @@ private:
   }
 
   OwnSlots loadSlots(const Rows &rows) {
-    return {b,          op,      source, rows.cut.shape.pageSize,
-            rows.token, kTokens, target};
+    return {b,          op,
+            source,     rows.cut.shape.pageSize,
+            rows.token, tiling.getTokens(),
+            target};
   }
 
   /// Each step reads the next one's rows, and the first step compares the
@@ -260,8 +270,9 @@ private:
 /// that is a power of two, the kernel starts without a division.
 static Int chooseShift(KernelBuilder &b, CacheUpdateOp op,
                        const UpdateTiling &tiling, Int shares) {
-  Int wanted = b.wrap(ProcessorCountOp::create(b)) *
-               (op.getUnique() ? kUniqueWorkgroups : kSearchingWorkgroups);
+  Int wanted =
+      b.wrap(ProcessorCountOp::create(b)) *
+      ((op.getUnique() ? kUniqueWarps : kSearchingWarps) / tiling.warps);
   Int sharers =
       (wanted / shares.max(1)).min(int64_t{1} << tiling.getFineShift()).max(1);
   return b.i32(31) - b.createOrFold<math::CountLeadingZerosOp>(
@@ -273,12 +284,12 @@ LaunchOp tile::launchCacheUpdate(KernelBuilder &b, CacheUpdateOp op,
                                  UpdateSource &source, const Target &target,
                                  SymbolTable &symbols) {
   UpdateTiling tiling(op, source, target);
-  Int shares = tokens.ceilDiv(kTokens) * caches.size();
+  Int shares = tokens.ceilDiv(tiling.getTokens()) * caches.size();
   Int shift = chooseShift(b, op, tiling, shares);
 
   KernelBuilder inside(b.getLoc(), b.getContext());
   auto kernel =
-      KernelOp::create(inside, "cache_update", caches.size(), /*warps=*/1,
+      KernelOp::create(inside, "cache_update", caches.size(), tiling.warps,
                        b.getArrayAttr(tiling.layout), /*portable=*/true);
   Block *body = &source.getRegion().emplaceBlock();
   inside.setInsertionPointToStart(body);
