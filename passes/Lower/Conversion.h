@@ -22,9 +22,9 @@ inline constexpr StringLiteral kByValueAttr = "sluice.by_value";
 /// memref counts as the parts of its descriptor.
 inline constexpr StringLiteral kDroppedAttr = "sluice.dropped_parameters";
 
-/// Removes the parameters that the converted `kernels` do not use, and notes
-/// them on the launches.
-void dropUnusedParameters(ModuleOp module, Operation *kernels);
+/// Removes the parameters that the converted kernels of `launches` do not use,
+/// and notes them on the launches. These must be all the launches of those.
+void dropUnusedParameters(Operation *kernels, ArrayRef<Operation *> launches);
 
 /// On a module: the target whose kernels have become host code in it.
 inline constexpr StringLiteral kSimulatedAttr = "sluice.simulated";

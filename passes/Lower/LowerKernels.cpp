@@ -111,6 +111,21 @@ static gpu::GPUModuleOp mergeModules(ModuleOp module) {
   return parts.front();
 }
 
+/// The launches of distributed tile kernels, whose parameters are ours to
+/// change.
+static SmallVector<Operation *> findTileLaunches(ModuleOp module) {
+  SymbolTable symbols(module);
+  SmallVector<Operation *> launches;
+  module.walk([&](gpu::LaunchFuncOp launch) {
+    auto kernels =
+        symbols.lookup<gpu::GPUModuleOp>(launch.getKernelModuleName());
+    if (kernels && kernels->hasAttr(kChipAttr) &&
+        !kernels.getOps<gpu::GPUFuncOp>().empty())
+      launches.push_back(launch);
+  });
+  return launches;
+}
+
 /// Whether `op` converts to something that needs neither a device library nor
 /// a heap.
 static bool isSelfContained(Operation *op) {
@@ -154,9 +169,13 @@ struct LowerKernelsPass : sluice::impl::LowerKernelsPassBase<LowerKernelsPass> {
     const Target *chip = lookupGpu(target, module);
     if (!chip || failed(checkKernelsSuit(module, *chip)))
       return signalPassFailure();
-    if (gpu::GPUModuleOp kernels = mergeModules(module))
-      if (failed(convert(kernels, *chip)))
-        signalPassFailure();
+    SmallVector<Operation *> tileLaunches = findTileLaunches(module);
+    gpu::GPUModuleOp kernels = mergeModules(module);
+    if (!kernels)
+      return;
+    if (failed(convert(kernels, *chip)))
+      return signalPassFailure();
+    dropUnusedParameters(kernels, tileLaunches);
   }
 
 private:
@@ -168,7 +187,6 @@ private:
         failed(chip.kind == Target::Kind::Amd ? convertToROCDL(kernels, chip)
                                               : convertToNVVM(kernels)))
       return failure();
-    dropUnusedParameters(getOperation(), kernels);
     kernels->setAttr(kChipAttr, StringAttr::get(&getContext(), chip.chip));
     return checkLowered(kernels, where, [](Operation *op) {
       return isa_and_present<LLVM::LLVMDialect, NVVM::NVVMDialect,

@@ -44,15 +44,16 @@ static void eraseParameters(LLVM::LLVMFuncOp kernel, const BitVector &unused) {
   kernel.setAllArgAttrs(attributes);
 }
 
-void mlir::sluice::dropUnusedParameters(ModuleOp module, Operation *kernels) {
-  llvm::MapVector<LLVM::LLVMFuncOp, SmallVector<gpu::LaunchFuncOp>> launches;
+void mlir::sluice::dropUnusedParameters(Operation *kernels,
+                                        ArrayRef<Operation *> launches) {
+  llvm::MapVector<LLVM::LLVMFuncOp, SmallVector<Operation *>> byKernel;
   SymbolTable symbols(kernels);
-  module.walk([&](gpu::LaunchFuncOp launch) {
-    if (auto kernel = symbols.lookup<LLVM::LLVMFuncOp>(launch.getKernelName()))
-      launches[kernel].push_back(launch);
-  });
+  for (Operation *launch : launches)
+    if (auto kernel = symbols.lookup<LLVM::LLVMFuncOp>(
+            cast<gpu::LaunchFuncOp>(launch).getKernelName()))
+      byKernel[kernel].push_back(launch);
 
-  for (auto &[kernel, callers] : launches) {
+  for (auto &[kernel, callers] : byKernel) {
     if (kernel.isExternal() || !kernel.symbolKnownUseEmpty(kernels) ||
         llvm::any_of(callers, [](Operation *launch) {
           return launch->hasAttr(kDroppedAttr);
@@ -66,8 +67,8 @@ void mlir::sluice::dropUnusedParameters(ModuleOp module, Operation *kernels) {
       continue;
     eraseParameters(kernel, unused);
     auto positions = DenseI32ArrayAttr::get(
-        module.getContext(), llvm::to_vector_of<int32_t>(unused.set_bits()));
-    for (gpu::LaunchFuncOp launch : callers)
+        kernels->getContext(), llvm::to_vector_of<int32_t>(unused.set_bits()));
+    for (Operation *launch : callers)
       launch->setAttr(kDroppedAttr, positions);
   }
 }

@@ -29,8 +29,9 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
 /// A warp's tokens. Each lane holds columns of only one, so it needs only one
-/// slot, and the lanes of a token still cover 64 bytes at a time.
-static constexpr int64_t kTokens = 8;
+/// slot. Tokens that search do so together, while fewer have longer runs.
+static constexpr int64_t kSearchingTokens = 8;
+static constexpr int64_t kUniqueTokens = 4;
 /// Fewer, larger workgroups start sooner. But each warp would search for all of
 /// its workgroup's tokens, so this holds only for unique slots.
 static constexpr int64_t kWarpsTogether = 4;
@@ -100,9 +101,9 @@ struct UpdateTiling {
   /// The logarithm of the workgroups that give each fine part its own.
   int64_t getFineShift() const;
 
-  int64_t getTokens() const { return warps * kTokens; }
+  int64_t getTokens() const { return warps * warpTokens; }
 
-  int64_t warps;
+  int64_t warps, warpTokens;
   /// By cache: for few tokens, and for many.
   SmallVector<Cut> fine, coarse;
   /// Every tile's layout is a crop of this.
@@ -116,10 +117,11 @@ static int64_t roundUpToPowerOfTwo(int64_t number) {
 
 UpdateTiling::UpdateTiling(CacheUpdateOp op, UpdateSource &source,
                            const Target &target)
-    : warps(op.getUnique() ? kWarpsTogether : 1) {
+    : warps(op.getUnique() ? kWarpsTogether : 1),
+      warpTokens(op.getUnique() ? kUniqueTokens : kSearchingTokens) {
   // The lanes that share a row, and the columns that each holds end to end: 16
   // bytes of the narrowest elements, if the tiles have room for that.
-  int64_t lanes = target.warpSize / kTokens, run = 1;
+  int64_t lanes = target.warpSize / warpTokens, run = 1;
   for (auto [index, rows] : llvm::enumerate(op.getRows())) {
     CacheShape shape = op.getCacheShape(index);
     auto [few, many] = source.getWidths(rows);
@@ -135,7 +137,7 @@ UpdateTiling::UpdateTiling(CacheUpdateOp op, UpdateSource &source,
   layout = LayoutAttr::get(
       op.getContext(),
       {{run, {0, 1}}, {UpdateSource::kMostColumns / step, {0, step}}},
-      {{lanes, {0, run}}, {kTokens, {1, 0}}}, Digit{warps, {kTokens, 0}});
+      {{lanes, {0, run}}, {warpTokens, {1, 0}}}, Digit{warps, {warpTokens, 0}});
 }
 
 int64_t UpdateTiling::getFineShift() const {

@@ -53,7 +53,7 @@ private:
 class FusedSource final : public UpdateSource {
 public:
   FusedSource(CacheUpdateOp op, const OpSet &members)
-      : places(op.getPlaces()), members(members),
+      : places(op.getPlaces()), isUnique(op.getUnique()), members(members),
         inputs([this](Value outside) { return getInput(outside); }) {}
 
   Int getSize(KernelBuilder &b, Value array, int64_t dimension) override {
@@ -91,7 +91,8 @@ public:
     // Each tile repeats the reductions of its blocks, and needs room for them.
     if (llvm::any_of(members, llvm::IsaPred<QuantizeOp>))
       return {64, 64};
-    return {32, 128};
+    // Eight elements for each lane.
+    return {isUnique ? 64 : 32, 128};
   }
 
 private:
@@ -100,6 +101,7 @@ private:
   }
 
   Value places;
+  bool isUnique;
   const OpSet &members;
   KernelInputs inputs;
 };

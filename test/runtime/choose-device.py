@@ -58,7 +58,8 @@ def benchmark(target, **fakes):
         "EventRecord": "e", "StreamSynchronize": "s", "DtoH": "<", "ElapsedTime": "t",
     }  # fmt: skip
     trace = "".join(v for call in calls for k, v in letters.items() if k in call)
-    assert trace.endswith("ks<(" + "k" * 10 + ")" + "egest" * 6), trace
+    # The timed calls get arguments of their own, as they may change donated ones.
+    assert trace.endswith("ks<ss(" + "k" * 10 + ")" + "egest" * 6), trace
     for made, released in (
         ("StreamCreate", "StreamDestroy"),
         ("EventCreate", "EventDestroy"),

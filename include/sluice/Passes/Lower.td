@@ -51,8 +51,8 @@ def LowerKernelsPass : Pass<"sluice-lower-kernels", "::mlir::ModuleOp"> {
   let summary = "Merges all `gpu.module`s and converts them to NVVM or ROCDL";
   let description = [{
     The result needs no device library, and names its chip in the attribute
-    `sluice.chip`. An op of the other vendor's is an error. A kernel that the
-    module launches keeps only the parameters that it uses.
+    `sluice.chip`. An op of the other vendor's is an error. A kernel that
+    `--sluice-distribute` made keeps only the parameters that it uses.
 
     For NVIDIA, a kernel's `llvm.byval` arguments become grid constants, which
     it must not write. Each launch lists them in the attribute

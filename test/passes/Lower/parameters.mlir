@@ -3,7 +3,7 @@
 // RUN:   | sluice-opt --sluice-lower-kernels=target=sm_90a | FileCheck %s
 
 module attributes {gpu.container_module} {
-  gpu.module @kernels {
+  gpu.module @kernels attributes {sluice.chip = "sm_90a"} {
     // Of the descriptor, only the aligned pointer and the dynamic size remain.
     // CHECK: llvm.func @launched(%{{[^:]*}}: !llvm.ptr, %{{[^:]*}}: i64)
     gpu.func @launched(%unused: f32, %x: memref<?x4xi64>) kernel {
@@ -13,9 +13,11 @@ module attributes {gpu.container_module} {
       memref.store %number, %x[%c0, %c0] : memref<?x4xi64>
       gpu.return
     }
-    // Its callers are elsewhere.
-    // CHECK: llvm.func @not_launched(%{{[^:]*}}: f32)
-    gpu.func @not_launched(%unused: f32) kernel {
+  }
+  gpu.module @own {
+    // A kernel that was written by hand keeps its signature.
+    // CHECK: llvm.func @by_hand(%{{[^:]*}}: f32)
+    gpu.func @by_hand(%unused: f32) kernel {
       gpu.return
     }
   }
@@ -24,6 +26,7 @@ module attributes {gpu.container_module} {
     %c1 = arith.constant 1 : index
     gpu.launch_func @kernels::@launched blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1)
         args(%f : f32, %x : memref<?x4xi64>)
+    gpu.launch_func @own::@by_hand blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1) args(%f : f32)
     return
   }
 }

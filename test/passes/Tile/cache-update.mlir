@@ -21,16 +21,16 @@ func.func @layers(%k: !k, %k2: !k, %v: !v, %a: !krows, %b: !vrows, %slots: !slot
 
 // Each cache has its own workgroups, and none searches for repeated slots.
 // CHECK-LABEL: sluice_tile.kernel @cache_update portable
-// CHECK-SAME:    warps(1)
+// CHECK-SAME:    warps(4)
 // CHECK-NOT:     vector.reduction
 // CHECK:         scf.if
-// CHECK:           vector.gather {{.*}} into vector<8xi64>
+// CHECK:           vector.gather {{.*}} into vector<16xi64>
 // CHECK-NOT:       vector.reduction
-// CHECK:           vector.transfer_read {{.*}} vector<8x128xbf16>
-// CHECK:           sluice_tile.scatter {{.*}} : vector<8x128xbf16>
+// CHECK:           vector.transfer_read {{.*}} vector<16x128xbf16>
+// CHECK:           sluice_tile.scatter {{.*}} : vector<16x128xbf16>
 // CHECK:         scf.if
 // CHECK-NOT:       vector.reduction
-// CHECK:           sluice_tile.scatter {{.*}} from {{.*}} : vector<8x256xi8>
+// CHECK:           sluice_tile.scatter {{.*}} from {{.*}} : vector<16x256xi8>
 
 // The rows are read before any slots are compared.
 // CHECK:       sluice_tile.kernel @[[ORDERED]] portable
