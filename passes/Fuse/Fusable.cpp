@@ -219,10 +219,11 @@ static SmallVector<Value> getTensorsRead(Operation *op) {
         scalarOps.insert(operand.getDefiningOp());
   };
   op->walk(addSources);
-  for (size_t i = 0; i < scalarOps.size(); ++i) {
-    if (auto extract = dyn_cast<tensor::ExtractOp>(scalarOps[i]))
+  for (size_t next = 0; next < scalarOps.size();) {
+    Operation *scalarOp = scalarOps[next++];
+    if (auto extract = dyn_cast<tensor::ExtractOp>(scalarOp))
       tensors.push_back(extract.getTensor());
-    addSources(scalarOps[i]);
+    addSources(scalarOp);
   }
   return tensors;
 }

@@ -175,16 +175,19 @@ AttentionTile Attention::chooseShortTile() const {
 
 AttentionTile Attention::chooseLongTile() const {
   // A lane's registers bound the keys. It holds their scores beside its sums,
-  // what ALiBi or a cap makes of them, and the values unless `wgmma` reads those.
+  // what ALiBi or a cap makes of them, and the values unless `wgmma` reads
+  // those.
   AttentionTile tile = {64, 32, 0};
   if (target.kind == Target::Kind::Nvidia) {
-    bool isLight = suitsWgmma(getProbabilityType(), values) && !op.getSlopes() && !op.getSoftcap();
+    bool isLight = suitsWgmma(getProbabilityType(), values) &&
+                   !op.getSlopes() && !op.getSoftcap();
     tile = {128, isLight ? kMaxKeys : kMaxKeys / 2, 0};
     if (getValueColumns() > kMaxWidth / 2)
       tile.keys /= 2;
-    // Scores of the sums' shape would get their layout, which `wgmma` may lack.
-    if (suitsWgmma(query, keys) && tile.keys == getValueColumns() &&
-        tile.keys < kMaxKeys)
+    // Scores of the sums' shape would get their layout, which `wgmma` lacks if
+    // the values have 8 bits.
+    if (suitsWgmma(query, keys) && getBytes(getStoredType(values)) == 1 &&
+        tile.keys == getValueColumns() && tile.keys < kMaxKeys)
       tile.keys *= 2;
   }
   shrinkToFit(tile);
