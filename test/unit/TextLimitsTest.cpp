@@ -7,6 +7,8 @@
 
 #include "Compiler/Limits.h"
 #include "Support.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
