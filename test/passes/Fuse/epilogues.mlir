@@ -161,3 +161,37 @@ func.func @f4_product_of_a_cache(%x: !x, %cache: tensor<4x16x1x64xbf16>, %rows: 
   %y = math.tanh %p : !x
   return %y, %new : !x, tensor<4x16x1x64xbf16>
 }
+
+// No register holds an i128.
+// CHECK-LABEL: func @f1_wide_integers
+// CHECK-NOT: sluice.fusion
+func.func @f1_wide_integers(%x: !x, %w: !w) -> !x {
+  %p = sluice.scaled_matmul %x, %w : (!x, !w) -> !x
+  // expected-remark @below {{its body holds 'arith.fptosi' (rule F1)}}
+  %y = linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel", "parallel"]}
+      ins(%p : !x) outs(%x : !x) {
+  ^bb0(%a: bf16, %out: bf16):
+    %wide = arith.fptosi %a : bf16 to i128
+    %r = arith.sitofp %wide : i128 to bf16
+    linalg.yield %r : bf16
+  } -> !x
+  return %y : !x
+}
+
+// CHECK-LABEL: func @f1_size_beyond_the_rank
+// CHECK-NOT: sluice.fusion
+func.func @f1_size_beyond_the_rank(%x: !x, %w: !w) -> !x {
+  %c2 = arith.constant 2 : index
+  %p = sluice.scaled_matmul %x, %w : (!x, !w) -> !x
+  // expected-remark @below {{its body holds 'tensor.dim' (rule F1)}}
+  %y = linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel", "parallel"]}
+      ins(%p : !x) outs(%x : !x) {
+  ^bb0(%a: bf16, %out: bf16):
+    %size = tensor.dim %x, %c2 : !x
+    %count = arith.index_cast %size : index to i32
+    %n = arith.sitofp %count : i32 to bf16
+    %r = arith.addf %a, %n : bf16
+    linalg.yield %r : bf16
+  } -> !x
+  return %y : !x
+}

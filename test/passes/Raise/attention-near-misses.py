@@ -72,6 +72,7 @@ NEAR_MISSES = [
     ("A2", "no mask", "outs(%zeros : !scores) ->", "outs(%bias : !scores) ->"),
     ("A2", "not a normal f32", "constant 0.5", "constant 0.0"),
     ("A3", "static width", "tensor<2x6x8xf32>", "tensor<2x6x9xf32>"),
+    ("A3", "from 2 to 2048", "x8x", "x2049x"),
     ("A4", "mask or a bias", SEEN, "arith.andi %causal, %input"),
     ("A4", "mask or a bias", SEEN, "arith.ori %causal, %recent"),
     ("A4", "mask or a bias", "-3.40282347E+38", "-1.0E+9"),
@@ -99,7 +100,7 @@ assert "sluice.paged_attention" in done.stdout and not done.stderr, done.stderr
 for rule, reason, old, new in NEAR_MISSES:
     assert old in SOURCE, old
     source = SOURCE.replace(old, new)
-    if rule == "A3":
+    if reason == "static width":
         head, tail = source.split("%init = ")
         head = head.replace("-> tensor<2x4x8xf32>", "-> tensor<2x4x9xf32>")
         source = f"{head}%init = {tail.replace('2x4x8', '2x4x9')}"
