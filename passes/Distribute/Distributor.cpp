@@ -70,7 +70,10 @@ void Distributor::run() {
   b.setInsertionPointToStart(entry);
   Int thread =
       b.wrap(gpu::ThreadIdOp::create(b, gpu::Dimension::x)).to(b.getI32Type());
-  Int warp = makeUniform(b, target, thread / target.warpSize);
+  Int warp = thread / target.warpSize;
+  // NVIDIA's shuffle delays the first loads, which only a main loop repays.
+  if (target.kind == Target::Kind::Amd || holds<RingOp, RoleOp>(kernel))
+    warp = makeUniform(b, target, warp);
   Workgroup workgroup{target, entry, declareSharedMemory(function),
                       thread % target.warpSize};
   IRMapping arguments;

@@ -10,7 +10,9 @@
 #include "Distribute/Placement.h"
 #include "Distribute/Runs.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -60,7 +62,8 @@ void Lanes::distribute(Operation *op) {
       .Case([&](vector::ReductionOp all) { distributeReduction(all); })
       .Case([&](ReduceOp reduce) { distributeReduce(reduce); })
       .Case([&](PrefixSumOp sum) { distributePrefixSum(sum); })
-      .Case([&](math::Exp2Op exp2) { distributeExp2(exp2); })
+      .Case<arith::DivFOp, math::Exp2Op>(
+          [&](auto function) { distributeApproximation(function); })
       .Case([&](arith::ConstantOp constant) {
         if (!isa<VectorType>(constant.getType()))
           b.clone(*constant, mapping);
@@ -92,24 +95,30 @@ void Lanes::distributeWhole(Operation *op) {
   }
 }
 
-/// The chips' own instruction is exact to about 22 bits, and flushes subnormal
-/// results to zero.
-void Lanes::distributeExp2(math::Exp2Op exp2) {
-  if (!getElementTypeOrSelf(exp2.getType()).isF32() ||
-      !bitEnumContainsAll(exp2.getFastmath(), arith::FastMathFlags::afn))
-    return distributeWhole(exp2);
-  StringAttr name = b.getStringAttr(workgroup.target.kind == Target::Kind::Amd
-                                        ? "llvm.amdgcn.exp2"
-                                        : "llvm.nvvm.ex2.approx.ftz");
-  auto raise = [&](Value value) -> Value {
-    return LLVM::CallIntrinsicOp::create(b, value.getType(), name, value)
+/// `2^x` and `1 / x`, where `afn` allows the chips' own instructions. These are
+/// exact to about 22 bits, and flush subnormal numbers to zero.
+void Lanes::distributeApproximation(arith::ArithFastMathInterface op) {
+  Value operand = op->getOperands().back(), result = op->getResult(0);
+  bool divides = isa<arith::DivFOp>(op);
+  if (!getElementTypeOrSelf(result).isF32() ||
+      !bitEnumContainsAll(op.getFastMathFlagsAttr().getValue(),
+                          arith::FastMathFlags::afn) ||
+      (divides && !matchPattern(op->getOperand(0), m_OneFloat())))
+    return distributeWhole(op);
+  bool isAmd = workgroup.target.kind == Target::Kind::Amd;
+  auto apply = [&](Value value) -> Value {
+    if (divides && !isAmd)
+      return NVVM::RcpApproxFtzF32Op::create(b, value.getType(), value);
+    StringRef name = divides ? "llvm.amdgcn.rcp"
+                     : isAmd ? "llvm.amdgcn.exp2"
+                             : "llvm.nvvm.ex2.approx.ftz";
+    return LLVM::CallIntrinsicOp::create(b, value.getType(),
+                                         b.getStringAttr(name), value)
         .getResults();
   };
-  if (!isa<VectorType>(exp2.getType()))
-    return mapping.map(exp2.getResult(),
-                       raise(lookup(exp2, exp2.getOperand())));
-  setRegisters(
-      exp2, llvm::map_to_vector(getRegisters(exp2, exp2.getOperand()), raise));
+  if (!isa<VectorType>(result.getType()))
+    return mapping.map(result, apply(lookup(op, operand)));
+  setRegisters(result, llvm::map_to_vector(getRegisters(op, operand), apply));
 }
 
 void Lanes::distributeView(Operation *view) {

@@ -127,7 +127,7 @@ private:
   void distributeWhole(Operation *op);
   void distributeView(Operation *view);
   void distributeRead(ReadOp read);
-  void distributeExp2(math::Exp2Op exp2);
+  void distributeApproximation(arith::ArithFastMathInterface op);
   /// The position of this lane's first register.
   std::array<Int, 2> getOrigin(LayoutAttr layout);
   /// Whether this is the first of the lanes that hold the same elements.

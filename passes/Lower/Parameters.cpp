@@ -15,6 +15,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -29,6 +30,9 @@ static void foldDescriptors(LLVM::LLVMFuncOp kernel) {
   (void)applyOpPatternsGreedily(ops, FrozenRewritePatternSet(),
                                 GreedyRewriteConfig().setStrictness(
                                     GreedyRewriteStrictness::ExistingOps));
+  // The sizes of a reshaped memref are often computed and never read.
+  IRRewriter rewriter(kernel.getContext());
+  (void)runRegionDCE(rewriter, kernel.getBody());
 }
 
 /// `eraseArguments` fails on a function that returns nothing.

@@ -29,6 +29,7 @@ static Real fastExp(KernelBuilder &b, Real x) {
       math::Exp2Op::create(b, x * b.f32(std::numbers::log2e), kApproximate));
 }
 
+/// Subnormal numbers count as zero, in `x` and in the result.
 static Real fastReciprocal(KernelBuilder &b, Value x) {
   return b.asReal(
       arith::DivFOp::create(b, b.real(x.getType(), 1), x, kApproximate));
@@ -77,7 +78,7 @@ static Value fastErf(KernelBuilder &b, Real x) {
       });
 }
 
-static Value divideByScalar(KernelBuilder &b, Real tile, Real divisor) {
+static Value divideScaled(KernelBuilder &b, Real tile, Real divisor) {
   // Neither the divisor nor its reciprocal may be subnormal.
   Value size = math::AbsFOp::create(b, divisor);
   Value boost =
@@ -114,9 +115,9 @@ Value tile::approximate(KernelBuilder &b, Operation *op,
     result = fastTanh(b, widen(x));
   else if (isa<math::ErfOp>(op))
     result = fastErf(b, widen(x));
-  else if (divides && !isTile(y))
-    result = divideByScalar(b, widen(x), widen(y));
-  else if (divides && (matchPattern(x, m_OneFloat()) || isLogisticDivisor(y)))
+  else if (divides && isLogisticDivisor(y))
     result = widen(x) * fastReciprocal(b, widen(y));
+  else if (divides && (!isTile(y) || matchPattern(x, m_OneFloat())))
+    result = divideScaled(b, widen(x), widen(y));
   return result ? b.convertFloat(result, element) : result;
 }

@@ -3,6 +3,7 @@
 # RUN: %python %s decomposed
 # RUN: %python %s cpu
 
+import functools
 import math
 import sys
 
@@ -115,25 +116,35 @@ gate, up = product(3, 32, 64), product(3, 32, 64)
 expect("a gated activation", multiply(silu(gate), relu(up)))
 
 
-def function(op, oracle, x):
+def function(name, compute, x):
     """Each element alone must be right. The product is zero."""
     global products
     products += 1
     sides = [(np.zeros((rows, 32), DTYPES["bf16"]), None, None) for rows in (1, x.size)]
     zero = Tensor(batch, matmuls.multiply(batch, *sides, "f32", ""), 0 * x[None])
-    y = apply(op, oracle, add(zero, Tensor.argument(batch, x)))
+    y = compute(add(zero, Tensor.argument(batch, x)))
 
     def check(actual):
         np.testing.assert_allclose(actual, y.array, rtol=2**-18, atol=1e-37)
 
-    batch.expect(op, y.value, check)
+    batch.expect(name, y.value, check)
 
 
 samples = np.concatenate([np.geomspace(1e-6, 12, 250), np.linspace(0.2, 0.3, 5)])
 samples = np.concatenate([samples, -samples, [0, np.nan]]).astype(np.float32)
-function("math.exp", np.exp, samples)
-function("math.tanh", np.tanh, samples)
-function("math.erf", np.vectorize(math.erf), samples)
+for op, oracle in (("exp", np.exp), ("tanh", np.tanh), ("erf", np.vectorize(math.erf))):
+    function(op, functools.partial(apply, f"math.{op}", oracle), samples)
+
+# The chips' reciprocals flush subnormal numbers, which a division must not.
+body = "%one = arith.constant 1.0 : f32\n%r = arith.divf %one, %a : f32"
+extremes = np.array([5e-39, -1e-38, 1e-30, 3, 1e37, -3e38], np.float32)
+function("1 / x", lambda x: generic(body, 1 / x.array, x), extremes)
+quotient = functools.partial(apply, "arith.divf", np.divide)
+for divisor in np.array([1e-43, -3e38], np.float32):
+    by = Tensor.argument(batch, np.asarray(divisor))
+    function(
+        "x / s", lambda x, by=by: quotient(x, by), divisor * np.float32([1, -0.5, 0])
+    )
 
 if TARGET not in ("cpu", "decomposed"):
     assert count_launches(batch, TARGET) == products
