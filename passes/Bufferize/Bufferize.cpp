@@ -153,7 +153,8 @@ private:
     cleanup.addPass(createCSEPass());
     if (failed(runPipeline(cleanup, function)))
       return failure();
-    reviewCacheCopies(function);
+    eraseSelfCopies(function);
+    warnOfCacheCopies(function);
     return success();
   }
 };

@@ -106,14 +106,19 @@ static void reviewResults(func::FuncOp function,
   }
 }
 
-void mlir::sluice::reviewCacheCopies(func::FuncOp function) {
+void mlir::sluice::eraseSelfCopies(func::FuncOp function) {
+  function.walk([](memref::CopyOp copy) {
+    if (getOrigin(copy.getSource()) == getOrigin(copy.getTarget()))
+      copy.erase();
+  });
+}
+
+void mlir::sluice::warnOfCacheCopies(func::FuncOp function) {
   DenseSet<Value> caches = findCaches(function);
   DenseSet<Location> warned;
   function.walk([&](memref::CopyOp copy) {
     Value source = getOrigin(copy.getSource());
     Value target = getOrigin(copy.getTarget());
-    if (source == target)
-      return copy.erase();
     if (!caches.contains(source) && !caches.contains(target))
       return;
     caches.insert(source);

@@ -19,9 +19,12 @@ void markDonatedArguments(func::FuncOp function);
 /// Whether an op in `function` writes or reads a cache.
 bool usesCaches(func::FuncOp function);
 
-/// In a function that is bufferized and canonical, erases the copies of a cache
-/// to itself, and warns of all its other copies.
-void reviewCacheCopies(func::FuncOp function);
+/// In a function that is bufferized and canonical, erases the copies between
+/// two shapes of one buffer.
+void eraseSelfCopies(func::FuncOp function);
+
+/// Warns of each copy of a cache that is left after that.
+void warnOfCacheCopies(func::FuncOp function);
 
 } // namespace mlir::sluice
 

@@ -7,6 +7,7 @@
 
 #include "Decompose/FloatCodec.h"
 #include "Decompose/Formulas.h"
+#include "Support/PassUtils.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -154,8 +155,7 @@ struct ExpandFp8Pass : sluice::impl::ExpandFp8PassBase<ExpandFp8Pass> {
   using Base::Base;
 
   void runOnOperation() override {
-    const Target *chip = lookupTarget(
-        target, [&] { return emitError(getOperation()->getLoc()); });
+    const Target *chip = lookupTarget(target, getOperation());
     if (!chip)
       return signalPassFailure();
     getOperation()->walk([&](Operation *op) {

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuse/Fusable.h"
-#include "Raise/Raiser.h"
+#include "Raise/DeadOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

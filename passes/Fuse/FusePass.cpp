@@ -7,7 +7,8 @@
 
 #include "Fuse/Group.h"
 #include "Fuse/MergeUpdates.h"
-#include "Raise/Raiser.h"
+#include "Raise/DeadOps.h"
+#include "Support/PassUtils.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -15,7 +16,6 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/RegionKindInterface.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "sluice/Passes/Fuse.h"
 
 namespace mlir::sluice {
@@ -37,9 +37,7 @@ static bool takesNoMemory(Operation *op) {
 /// Copies `op` to the end of `fused`, which takes in what the copy needs.
 static void cloneInto(RewriterBase &rewriter, FusionOp fused, Operation *op,
                       IRMapping &mapping) {
-  SetVector<Value> used(llvm::from_range, op->getOperands());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  for (Value value : used) {
+  for (Value value : getUsedValues(op)) {
     if (mapping.contains(value))
       continue;
     if (Operation *source = value.getDefiningOp();

@@ -11,7 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuse/Group.h"
-#include "Raise/Raiser.h"
+#include "Raise/DeadOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 #include <set>

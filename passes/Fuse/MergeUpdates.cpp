@@ -8,7 +8,7 @@
 #include "Fuse/MergeUpdates.h"
 
 #include "Support/Caches.h"
-#include "mlir/Transforms/RegionUtils.h"
+#include "Support/PassUtils.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
 
 using namespace mlir;
@@ -24,12 +24,6 @@ static bool areAlike(CacheUpdateOp a, CacheUpdateOp b) {
          a.getPositions() == b.getPositions() &&
          a.getStarts() == b.getStarts() &&
          a.getCaches().size() + b.getCaches().size() <= kMostCaches;
-}
-
-static SetVector<Value> getUsedValues(Operation *op) {
-  SetVector<Value> used(llvm::from_range, op->getOperands());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  return used;
 }
 
 namespace {

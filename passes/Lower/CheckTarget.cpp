@@ -10,6 +10,7 @@
 #include "Lower/Exports.h"
 #include "Lower/Vendors.h"
 #include "Support/Attributes.h"
+#include "Support/PassUtils.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -8,6 +8,7 @@
 #include "Lower/Backend.h"
 #include "Lower/Conversion.h"
 #include "Lower/Vendors.h"
+#include "Support/PassUtils.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -22,18 +22,6 @@
 using namespace mlir;
 using namespace mlir::sluice;
 
-const Target *mlir::sluice::lookupTarget(StringRef name, Operation *op) {
-  return lookupTarget(name, [&] { return emitError(op->getLoc()); });
-}
-
-const Target *mlir::sluice::lookupGpu(StringRef name, Operation *op) {
-  const Target *target = lookupTarget(name, op);
-  if (!target || target->isGpu())
-    return target;
-  emitError(op->getLoc()) << target->getName() << " is not a GPU";
-  return nullptr;
-}
-
 /// LLVM gives an `alloca` in a loop new memory in each iteration.
 static void hoistAllocas(LLVM::LLVMFuncOp function) {
   function.walk([&](LLVM::AllocaOp alloca) {

@@ -10,7 +10,6 @@
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "sluice/Target/Target.h"
 
 namespace mlir::sluice {
 
@@ -28,12 +27,6 @@ void dropUnusedParameters(Operation *kernels, ArrayRef<Operation *> launches);
 
 /// On a module: the target whose kernels have become host code in it.
 inline constexpr StringLiteral kSimulatedAttr = "sluice.simulated";
-
-/// Finds the target that a pass's option names, or reports an error at `op`.
-const Target *lookupTarget(StringRef name, Operation *op);
-
-/// The same, for a pass that needs a GPU.
-const Target *lookupGpu(StringRef name, Operation *op);
 
 /// Converts the arith, cf, func, index, math, memref, ub and vector ops in
 /// `root` to the LLVM dialect, and whatever else `patterns` covers.

@@ -7,6 +7,7 @@
 
 #include "Lower/Conversion.h"
 #include "Support/KernelBuilder.h"
+#include "Support/PassUtils.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"

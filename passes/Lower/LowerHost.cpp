@@ -8,6 +8,7 @@
 #include "Bufferize/Signature.h"
 #include "Lower/Conversion.h"
 #include "Lower/HostCode.h"
+#include "Support/PassUtils.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

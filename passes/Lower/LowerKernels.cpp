@@ -9,6 +9,7 @@
 #include "Lower/Exports.h"
 #include "Lower/Vendors.h"
 #include "Support/Attributes.h"
+#include "Support/PassUtils.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

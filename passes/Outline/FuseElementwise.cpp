@@ -6,17 +6,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/Caches.h"
+#include "Support/PassUtils.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "sluice/Passes/Outline.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_FUSEELEMENTWISEPASS
-#include "mlir/Transforms/RegionUtils.h"
 #include "sluice/Passes/Outline.h.inc"
 } // namespace mlir::sluice
 
@@ -25,8 +24,7 @@ using namespace mlir;
 /// Whether an op between the two updates a cache that `producer` reads. To read
 /// it later would take a copy of the cache.
 static bool passesUpdate(Operation *producer, Operation *consumer) {
-  SetVector<Value> used(llvm::from_range, producer->getOperands());
-  getUsedValuesDefinedAbove(producer->getRegions(), used);
+  SetVector<Value> used = sluice::getUsedValues(producer);
   DenseSet<Value> origins(llvm::from_range,
                           llvm::map_range(used, sluice::getOrigin));
   for (Operation *op = producer; op != consumer; op = op->getNextNode())

@@ -11,6 +11,7 @@
 #include "Outline/CpuKernels.h"
 #include "Outline/GpuKernels.h"
 #include "Outline/HostAccess.h"
+#include "Support/PassUtils.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -21,7 +22,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_OUTLINEPASS
@@ -82,10 +82,8 @@ private:
 
 Isolated::Isolated(ArrayRef<Operation *> ops) {
   SetVector<Value> used;
-  for (Operation *op : ops) {
-    used.insert_range(op->getOperands());
-    getUsedValuesDefinedAbove(op->getRegions(), used);
-  }
+  for (Operation *op : ops)
+    used.insert_range(getUsedValues(op));
   DenseSet<Operation *> inside(llvm::from_range, ops);
   used.remove_if(
       [&](Value value) { return inside.contains(value.getDefiningOp()); });
@@ -278,8 +276,7 @@ struct OutlinePass : sluice::impl::OutlinePassBase<OutlinePass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    const Target *chip =
-        lookupTarget(target, [&] { return emitError(module.getLoc()); });
+    const Target *chip = lookupTarget(target, module);
     if (!chip)
       return signalPassFailure();
     Outliner outliner(module, *chip);

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Support/PassUtils.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -72,8 +73,7 @@ private:
 
 static void sinkIntoBody(RewriterBase &rewriter, linalg::LinalgOp op,
                          const ExtractedScalars &scalars) {
-  SetVector<Value> used(llvm::from_range, op->getOperands());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
+  SetVector<Value> used = sluice::getUsedValues(op);
   if (!scalars.containsAny(used.getArrayRef()))
     return;
   rewriter.setInsertionPoint(op);

@@ -8,6 +8,7 @@
 #ifndef SLUICE_PASSES_RAISE_RAISER_H
 #define SLUICE_PASSES_RAISE_RAISER_H
 
+#include "Raise/DeadOps.h"
 #include "Raise/View.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/PatternMatch.h"
@@ -66,21 +67,6 @@ bool isSupportedNarrow(Type type);
 bool isWide(Type type);
 /// Whether a value is a ranked, dense tensor that is not statically empty.
 bool isPlainTensor(ShapeFacts &facts, Value tensor);
-
-/// Whether a use reads only the sizes of its tensor.
-bool usesOnlyShape(OpOperand &use);
-
-/// Erases those of `maybeDead` whose elements nothing reads, and in turn what
-/// only they needed. Size queries move to the ops' operands.
-void eraseDeadOps(RewriterBase &rewriter, Region &body,
-                  DenseSet<Operation *> &maybeDead);
-
-/// The same for `ops`, which are in one block, at a cost that does not grow
-/// with the block.
-void eraseDeadOps(RewriterBase &rewriter, ArrayRef<Operation *> ops);
-
-/// Whether `op` asserts that a divisor is not zero.
-bool isDivisionGuard(Operation &op);
 
 /// Reports why an op is not raised: `return decline("M1", "it sums in {0}",
 /// t)`.

@@ -9,6 +9,7 @@
 #include "Lower/HostCode.h"
 #include "Lower/Vendors.h"
 #include "Simulate/Models.h"
+#include "Support/PassUtils.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

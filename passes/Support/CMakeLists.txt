@@ -1,4 +1,5 @@
 sluice_add_component(SluicePassSupport
   Caches.cpp
   KernelBuilder.cpp
+  PassUtils.cpp
 )

@@ -19,7 +19,10 @@
 
 #include "Tile/CacheUpdate.h"
 
+#include "Bufferize/Signature.h"
+#include "Tile/CacheRows.h"
 #include "Tile/ChipModel.h"
+#include "Tile/KernelInputs.h"
 #include "Tile/OwnSlots.h"
 #include "Tile/PassDetail.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -44,19 +47,8 @@ static constexpr int64_t kUniqueWarps = 64;
 // UpdateSource
 //===----------------------------------------------------------------------===//
 
-static Type getArgumentType(Value outside) {
-  if (auto tensor = dyn_cast<RankedTensorType>(outside.getType()))
-    return MemRefType::get(tensor.getShape(), tensor.getElementType());
-  return outside.getType();
-}
-
 Value UpdateSource::getInput(Value outside) {
-  unsigned index = llvm::find(inputs, outside) - inputs.begin();
-  if (index == inputs.size()) {
-    inputs.push_back(outside);
-    region.insertArgument(index, getArgumentType(outside), outside.getLoc());
-  }
-  return region.getArgument(index);
+  return getOrAddArgument(region.front(), inputs, outside);
 }
 
 Int UpdateSource::getSize(KernelBuilder &b, Value array, int64_t dimension) {
@@ -147,24 +139,6 @@ int64_t UpdateTiling::getFineShift() const {
   return llvm::Log2_64_Ceil(parts);
 }
 
-/// One head of each of `slots`.
-static RowAccess locate(KernelBuilder &b, Value cache, const CacheShape &shape,
-                        Int slots, Int head) {
-  Value page = slots / shape.pageSize, columns;
-  Int slot = slots % shape.pageSize;
-  switch (shape.layout) {
-  case CacheLayout::Nhd:
-    return {cache, {page, slot, head, columns}};
-  case CacheLayout::Hnd:
-    return {cache, {page, head, slot, columns}};
-  case CacheLayout::ShuffledK:
-    return {cache, {page, head, columns, slot, columns}};
-  case CacheLayout::ShuffledV:
-    return {cache, {page, head, slot / shape.x, columns, slot % shape.x}};
-  }
-  llvm_unreachable("unknown layout");
-}
-
 //===----------------------------------------------------------------------===//
 // The kernel
 //===----------------------------------------------------------------------===//
@@ -187,20 +161,24 @@ public:
     Int token =
         (share / caches.size()).to(b.getIndexType()) * tiling.getTokens();
     auto forOwnCache = [&](ArrayRef<Cut> cuts, bool hasOnePart) {
-      for (size_t index : llvm::seq(caches.size()))
-        b.when((share % caches.size()).equals(index) &
-                   (firstPart < cuts[index].getParts()),
-               [&] {
-                 Rows rows = {op.getRows()[index], caches[index], cuts[index],
-                              token};
-                 updateParts(rows, firstPart, sharers.to(b.getIndexType()),
-                             hasOnePart);
-               });
+      OpBuilder::InsertionGuard guard(b);
+      for (auto [index, cut] : llvm::enumerate(cuts)) {
+        Int isOwn = (share % caches.size()).equals(index) &
+                    (firstPart < cut.getParts());
+        auto branch = scf::IfOp::create(b, isOwn, /*withElseRegion=*/true);
+        b.setInsertionPointToStart(branch.thenBlock());
+        updateParts({op.getRows()[index], caches[index], cut, token}, firstPart,
+                    sharers.to(b.getIndexType()), hasOnePart);
+        b.setInsertionPointToStart(branch.elseBlock());
+      }
     };
-    b.when(shift.equals(tiling.getFineShift()),
-           [&] { forOwnCache(tiling.fine, /*hasOnePart=*/true); });
-    b.when(shift < tiling.getFineShift(),
-           [&] { forOwnCache(tiling.coarse, /*hasOnePart=*/false); });
+    // In an `else`, the other cases cost a warp no jump to far code at its end.
+    auto branch = scf::IfOp::create(b, shift.equals(tiling.getFineShift()),
+                                    /*withElseRegion=*/true);
+    b.setInsertionPointToStart(branch.thenBlock());
+    forOwnCache(tiling.fine, /*hasOnePart=*/true);
+    b.setInsertionPointToStart(branch.elseBlock());
+    forOwnCache(tiling.coarse, /*hasOnePart=*/false);
   }
 
 private:
@@ -221,12 +199,14 @@ private:
 
   void write(const Rows &rows, Int part, Value tile, Value slots) {
     int64_t partsOfHead = rows.cut.getPartsOfHead();
-    ScatterOp::create(b, tile,
-                      locate(b, rows.cache, rows.cut.shape, b.wrap(slots),
-                             part / partsOfHead),
-                      partsOfHead > 1
-                          ? Value(part % partsOfHead * rows.cut.columns)
-                          : Value());
+    const CacheShape &shape = rows.cut.shape;
+    Int pages = b.wrap(slots) / shape.pageSize;
+    Int inPages = b.wrap(slots) % shape.pageSize;
+    ScatterOp::create(
+        b, tile,
+        locateRows(rows.cache, shape, pages, inPages, part / partsOfHead),
+        partsOfHead > 1 ? Value(part % partsOfHead * rows.cut.columns)
+                        : Value());
   }
 
   OwnSlots loadSlots(const Rows &rows) {
@@ -297,7 +277,8 @@ LaunchOp tile::launchCacheUpdate(KernelBuilder &b, CacheUpdateOp op,
   inside.setInsertionPointToStart(body);
   SmallVector<Value> outputs;
   for (Value cache : caches)
-    outputs.push_back(body->addArgument(getArgumentType(cache), b.getLoc()));
+    outputs.push_back(
+        body->addArgument(getContiguousType(cache.getType()), b.getLoc()));
   UpdateBuilder(inside, op, source, tiling, target)
       .build(outputs, inside.wrap(source.getInput(shift)));
   kernel.getRegion().takeBody(source.getRegion());

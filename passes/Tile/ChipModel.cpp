@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tile/ChipModel.h"
+#include "Support/PassUtils.h"
 #include <numeric>
 
 using namespace mlir;
@@ -13,10 +14,10 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
 const Target *tile::lookupTileTarget(StringRef name, Operation *op) {
-  auto emitError = [&] { return mlir::emitError(op->getLoc()); };
-  const Target *target = lookupTarget(name, emitError);
+  const Target *target = lookupTarget(name, op);
   if (target && !target->matrixUnit) {
-    emitError() << "target '" << name << "' does not run tile kernels";
+    emitError(op->getLoc())
+        << "target '" << name << "' does not run tile kernels";
     return nullptr;
   }
   return target;

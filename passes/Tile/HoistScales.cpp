@@ -18,13 +18,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Support/PassUtils.h"
 #include "Tile/ChipModel.h"
 #include "Tile/MemoryAnalysis.h"
 #include "Tile/PassDetail.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_HOISTSCALESPASS
@@ -44,13 +44,6 @@ static bool waitsForLoad(Operation *op) {
     });
   return isa<WaitOp, nvgpu::DeviceAsyncWaitOp, nvgpu::MBarrierTryWaitParityOp,
              NVVM::CpAsyncWaitGroupOp, NVVM::MBarrierTryWaitParityOp>(op);
-}
-
-/// The operands of `op`, and the values that its regions capture.
-static SetVector<Value> getUsedValues(Operation *op) {
-  SetVector<Value> used(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  return used;
 }
 
 /// Whether `op` is worth moving for its own sake. Integer arithmetic and

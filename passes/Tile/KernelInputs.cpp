@@ -6,12 +6,26 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tile/KernelInputs.h"
+#include "Bufferize/Signature.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
+
+Value tile::getOrAddArgument(Block &body, SmallVectorImpl<Value> &operands,
+                             Value value) {
+  unsigned index = llvm::find(operands, value) - operands.begin();
+  if (index == operands.size()) {
+    operands.push_back(value);
+    Type type = value.getType();
+    body.insertArgument(index,
+                        isa<TensorType>(type) ? getContiguousType(type) : type,
+                        value.getLoc());
+  }
+  return body.getArgument(index);
+}
 
 Value KernelInputs::get(Value hostValue) {
   auto tensor = dyn_cast<RankedTensorType>(hostValue.getType());

@@ -15,6 +15,11 @@
 
 namespace mlir::sluice::tile {
 
+/// The argument of `body` that stands for the host's `value`. Its first ones
+/// stand for `operands`, and both grow if `value` is new.
+Value getOrAddArgument(Block &body, SmallVectorImpl<Value> &operands,
+                       Value value);
+
 /// Lets a kernel that is being built use the tensors and scalars of its host.
 class KernelInputs {
 public:

@@ -11,8 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Bufferize/Signature.h"
-#include "Raise/Raiser.h"
+#include "Raise/DeadOps.h"
+#include "Support/PassUtils.h"
 #include "Tile/CacheUpdate.h"
 #include "Tile/Evaluator.h"
 #include "Tile/Matmul.h"
@@ -171,17 +171,8 @@ void FusionOutliner::launchMatmul(ScaledMatmulOp op, const OpSet &members) {
   Value result = end->getResult(0);
   KernelBuilder b(op.getLoc(), op.getContext());
   SmallVector<Value> operands = op->getOperands();
-  KernelInputs inputs([&](Value outside) -> Value {
-    Block *body = b.getInsertionBlock();
-    unsigned index = llvm::find(operands, outside) - operands.begin();
-    if (index == operands.size()) {
-      operands.push_back(outside);
-      Type type = outside.getType();
-      body->insertArgument(
-          index, isa<TensorType>(type) ? getContiguousType(type) : type,
-          outside.getLoc());
-    }
-    return body->getArgument(index);
+  KernelInputs inputs([&](Value outside) {
+    return getOrAddArgument(*b.getInsertionBlock(), operands, outside);
   });
   auto apply = [&](Value product, Int row, Int column) {
     return Evaluator(b, members, inputs)
@@ -226,8 +217,7 @@ struct OutlineFusions : sluice::impl::OutlineFusionsPassBase<OutlineFusions> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    const Target *chip =
-        lookupTarget(target, [&] { return emitError(module.getLoc()); });
+    const Target *chip = lookupTarget(target, module);
     if (!chip)
       return signalPassFailure();
     SmallVector<FusionOp> fusions;

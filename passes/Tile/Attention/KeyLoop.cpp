@@ -20,6 +20,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tile/Attention/KeyLoop.h"
+#include "Tile/CacheRows.h"
 #include "Tile/PassDetail.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -89,26 +90,10 @@ Int KeyLoop::loadPages(const Item &item, Int keys, Value wanted) {
 Value KeyLoop::copyRows(Value array, const CacheShape &shape, Int pages,
                         Int keys, int64_t columns) {
   Int slots = keys % shape.pageSize;
-  Value own = widen(head), all;
-  SmallVector<Value> indices;
-  switch (shape.layout) {
-  case CacheLayout::Nhd:
-    indices = {pages, slots, own, all};
-    break;
-  case CacheLayout::Hnd:
-    indices = {pages, own, slots, all};
-    break;
-  case CacheLayout::ShuffledK:
-    indices = {pages, own, all, slots, all};
-    break;
-  case CacheLayout::ShuffledV:
-    indices = {pages, own, slots / shape.x, all, slots % shape.x};
-    break;
-  }
+  RowAccess rows = locateRows(array, shape, pages, slots, widen(head));
   auto type =
       VectorType::get({tile.keys, columns}, getElementTypeOrSelf(array));
-  return CopyOp::create(b, PendingType::get(type), RowAccess(array, indices),
-                        isShort);
+  return CopyOp::create(b, PendingType::get(type), rows, isShort);
 }
 
 std::array<KeyLoop::CacheTiles, 2> KeyLoop::copyCaches(const Item &item,
