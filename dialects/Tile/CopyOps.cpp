@@ -89,7 +89,8 @@ static LogicalResult verifyCopy(OpT op, VectorType tile) {
 
 LogicalResult CopyOp::verify() {
   Operation *user = getPending().hasOneUse() ? *(*this)->user_begin() : nullptr;
-  if (!isa_and_present<WaitOp>(user) || user->getBlock() != (*this)->getBlock())
+  if (!isa_and_present<WaitTilesOp>(user) ||
+      user->getBlock() != (*this)->getBlock())
     return emitOpError("must have one use: a wait in the same block");
   return verifyCopy(*this, getType().getTile());
 }

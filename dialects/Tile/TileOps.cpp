@@ -17,19 +17,19 @@ using namespace mlir::sluice::tile;
 // Waits and rings
 //===----------------------------------------------------------------------===//
 
-RingOp WaitOp::getRing() { return getOperand(0).getDefiningOp<RingOp>(); }
+RingOp WaitTilesOp::getRing() { return getOperand(0).getDefiningOp<RingOp>(); }
 
-ReleaseOp WaitOp::getRelease() {
+ReleaseOp WaitTilesOp::getRelease() {
   for (Operation *user : getResult(0).getUsers())
     if (auto release = dyn_cast<ReleaseOp>(user))
       return release;
   return {};
 }
 
-LogicalResult WaitOp::inferReturnTypes(MLIRContext *,
-                                       std::optional<Location> loc,
-                                       Adaptor adaptor,
-                                       SmallVectorImpl<Type> &types) {
+LogicalResult WaitTilesOp::inferReturnTypes(MLIRContext *,
+                                            std::optional<Location> loc,
+                                            Adaptor adaptor,
+                                            SmallVectorImpl<Type> &types) {
   for (Type type : adaptor.getSources().getTypes()) {
     if (auto pending = dyn_cast<PendingType>(type))
       types.push_back(SharedType::get(pending.getTile()));
@@ -41,7 +41,7 @@ LogicalResult WaitOp::inferReturnTypes(MLIRContext *,
   return success();
 }
 
-static LogicalResult verifyReleasedLast(WaitOp wait) {
+static LogicalResult verifyReleasedLast(WaitTilesOp wait) {
   Block *block = wait->getBlock();
   ReleaseOp release = wait.getRelease();
   if (!release || release->getBlock() != block)
@@ -55,7 +55,7 @@ static LogicalResult verifyReleasedLast(WaitOp wait) {
   return success();
 }
 
-LogicalResult WaitOp::verify() {
+LogicalResult WaitTilesOp::verify() {
   if (getSources().empty())
     return emitOpError("needs something to wait for");
   for (Operation *user : (*this)->getUsers())
@@ -71,8 +71,8 @@ LogicalResult WaitOp::verify() {
 }
 
 LogicalResult ReleaseOp::verify() {
-  auto wait =
-      getTiles().empty() ? WaitOp() : getOperand(0).getDefiningOp<WaitOp>();
+  auto wait = getTiles().empty() ? WaitTilesOp()
+                                 : getOperand(0).getDefiningOp<WaitTilesOp>();
   if (!wait || !wait.getRing() || !llvm::equal(getTiles(), wait.getTiles()))
     return emitOpError("must take all results of one wait on a ring, in order");
   return success();
@@ -84,9 +84,9 @@ LogicalResult RingOp::verify() {
   for (Value queue : getQueues()) {
     Operation *producer = nullptr, *consumer = nullptr;
     for (Operation *user : queue.getUsers()) {
-      if (!isa<FillOp, PutOp, WaitOp>(user))
+      if (!isa<FillOp, PutOp, WaitTilesOp>(user))
         return user->emitOpError("cannot take a queue");
-      Operation *&peer = isa<WaitOp>(user) ? consumer : producer;
+      Operation *&peer = isa<WaitTilesOp>(user) ? consumer : producer;
       if (peer &&
           (peer->getName() != user->getName() ||
            peer->getParentOfType<RoleOp>() != user->getParentOfType<RoleOp>()))

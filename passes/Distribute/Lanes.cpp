@@ -31,7 +31,7 @@ void Lanes::distribute(Operation *op) {
       .Case<RingOp, RoleOp>([](auto) {})
       .Case([&](FillOp fill) { distributeFill(fill); })
       .Case([&](PutOp put) { distributePut(put); })
-      .Case([&](WaitOp wait) { distributeWait(wait); })
+      .Case([&](WaitTilesOp wait) { distributeWait(wait); })
       .Case([&](ReleaseOp release) { distributeRelease(release); })
       .Case([&](MmaOp mma) { distributeMma(mma); })
       .Case<ReadOp, vector::TransferReadOp>(

@@ -62,7 +62,7 @@ public:
 protected:
   virtual void distributeFill(FillOp fill) = 0;
   virtual void distributePut(PutOp put) = 0;
-  virtual void distributeWait(WaitOp wait) = 0;
+  virtual void distributeWait(WaitTilesOp wait) = 0;
   virtual void distributeRelease(ReleaseOp release) = 0;
   virtual void distributeMma(MmaOp mma) = 0;
   /// Runs ahead of each op.

@@ -147,8 +147,8 @@ static LogicalResult verifyOp(Operation *op, const Target &target,
   if (failed(verifyHasLayouts(op, target)))
     return failure();
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<RoleOp, RingOp, WaitOp, PutOp, ReadOp, ReleaseOp, vector::StepOp,
-            vector::ReductionOp>([](auto) { return success(); })
+      .Case<RoleOp, RingOp, WaitTilesOp, PutOp, ReadOp, ReleaseOp,
+            vector::StepOp, vector::ReductionOp>([](auto) { return success(); })
       .Case([&](FillOp fill) {
         if (portable)
           return success();

@@ -62,7 +62,7 @@ static bool canSpread(Value value, const Target &target) {
 
 /// The ops ahead of `wait` that use `values`, however indirectly.
 static SmallVector<Operation *> getUsersAhead(ArrayRef<Value> values,
-                                              WaitOp wait) {
+                                              WaitTilesOp wait) {
   DenseSet<Operation *> reached;
   auto reachUsers = [&](Value value) {
     for (Operation *user : value.getUsers())
@@ -90,12 +90,12 @@ public:
   void run();
 
 private:
-  bool canMove(Value value, WaitOp wait);
-  SmallVector<Value> findScales(WaitOp wait);
+  bool canMove(Value value, WaitTilesOp wait);
+  SmallVector<Value> findScales(WaitTilesOp wait);
   void plan();
-  void addQueues(WaitOp wait, ArrayRef<Value> values);
+  void addQueues(WaitTilesOp wait, ArrayRef<Value> values);
   void createRole();
-  void readFromRing(WaitOp wait, ArrayRef<Value> values);
+  void readFromRing(WaitTilesOp wait, ArrayRef<Value> values);
 
   KernelOp kernel;
   RoleOp compute;
@@ -107,7 +107,7 @@ private:
 };
 } // namespace
 
-bool HandOver::canMove(Value value, WaitOp wait) {
+bool HandOver::canMove(Value value, WaitTilesOp wait) {
   auto element = dyn_cast<FloatType>(getElementTypeOrSelf(value));
   if (!element || isa<MemRefType>(value.getType()) ||
       !llvm::is_contained({8u, 16u, 32u}, element.getWidth()))
@@ -124,12 +124,12 @@ bool HandOver::canMove(Value value, WaitOp wait) {
 /// The last values of the work that starts with a read, between `wait` and the
 /// wait before it.
 /// Broadcasts stay behind: they are free, and their results are larger.
-SmallVector<Value> HandOver::findScales(WaitOp wait) {
+SmallVector<Value> HandOver::findScales(WaitTilesOp wait) {
   DenseSet<Value> loaded;
   SetVector<Operation *> work;
   for (Operation &op :
        llvm::make_range(wait->getBlock()->begin(), wait->getIterator())) {
-    if (isa<WaitOp>(op)) {
+    if (isa<WaitTilesOp>(op)) {
       loaded.clear();
       work.clear();
     }
@@ -158,10 +158,10 @@ SmallVector<Value> HandOver::findScales(WaitOp wait) {
 
 void HandOver::plan() {
   int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel, target);
-  compute.walk([&](WaitOp wait) {
+  compute.walk([&](WaitTilesOp wait) {
     RingOp ring = wait.getRing();
     if (!ring || llvm::count_if(ring.getResult(0).getUsers(),
-                                llvm::IsaPred<WaitOp>) != 1)
+                                llvm::IsaPred<WaitTilesOp>) != 1)
       return;
     SmallVector<Value> scales = findScales(wait);
     if (scales.empty())
@@ -184,7 +184,7 @@ void HandOver::plan() {
   });
 }
 
-void HandOver::addQueues(WaitOp wait, ArrayRef<Value> values) {
+void HandOver::addQueues(WaitTilesOp wait, ArrayRef<Value> values) {
   RingOp ring = wait.getRing();
   SmallVector<Type> types(ring->getResultTypes());
   for (Value value : values)
@@ -222,10 +222,11 @@ void HandOver::createRole() {
   kernel.setWarps(kernel.getWarps() + kScaleWarps);
 }
 
-void HandOver::readFromRing(WaitOp wait, ArrayRef<Value> values) {
+void HandOver::readFromRing(WaitTilesOp wait, ArrayRef<Value> values) {
   SmallVector<Operation *> users = getUsersAhead(values, wait);
   OpBuilder b(wait);
-  auto wider = WaitOp::create(b, wait.getLoc(), wait.getRing().getQueues());
+  auto wider =
+      WaitTilesOp::create(b, wait.getLoc(), wait.getRing().getQueues());
   for (auto [value, tile] :
        llvm::zip_equal(values, wider.getTiles().take_back(values.size()))) {
     Value read = ReadOp::create(b, value.getLoc(), getTileType(value), tile);
@@ -246,10 +247,10 @@ void HandOver::run() {
   if (scalesByWait.empty())
     return;
   for (auto &[wait, scales] : scalesByWait)
-    addQueues(cast<WaitOp>(wait), scales);
+    addQueues(cast<WaitTilesOp>(wait), scales);
   createRole();
   for (auto &[wait, scales] : scalesByWait)
-    readFromRing(cast<WaitOp>(wait), scales);
+    readFromRing(cast<WaitTilesOp>(wait), scales);
   IRRewriter rewriter(kernel.getContext());
   (void)runRegionDCE(rewriter, kernel.getRegion());
 }

@@ -42,8 +42,9 @@ static bool waitsForLoad(Operation *op) {
       return llvm::any_of(llvm::make_pointer_range(region.getOps()),
                           waitsForLoad);
     });
-  return isa<WaitOp, nvgpu::DeviceAsyncWaitOp, nvgpu::MBarrierTryWaitParityOp,
-             NVVM::CpAsyncWaitGroupOp, NVVM::MBarrierTryWaitParityOp>(op);
+  return isa<WaitTilesOp, nvgpu::DeviceAsyncWaitOp,
+             nvgpu::MBarrierTryWaitParityOp, NVVM::CpAsyncWaitGroupOp,
+             NVVM::MBarrierTryWaitParityOp>(op);
 }
 
 /// Whether `op` is worth moving for its own sake. Integer arithmetic and

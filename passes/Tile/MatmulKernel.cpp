@@ -158,7 +158,7 @@ SmallVector<Value> MatmulBuilder::step(Int k, ValueRange sums) {
   for (int64_t first = 0; first < tile.columns; first += productColumns)
     copies.push_back(
         copy(operands.getRhs(), b.wrap(column) + first, productColumns));
-  ValueRange tiles = WaitOp::create(b, copies).getTiles();
+  ValueRange tiles = WaitTilesOp::create(b, copies).getTiles();
   if (!matmul.sumsInRegisters())
     return {MmaOp::create(b, tiles[0], tiles[1], sums[0])};
 

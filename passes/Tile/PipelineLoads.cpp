@@ -30,9 +30,9 @@ static constexpr int64_t kGatheredLaneBytes = 128;
 /// Room left in each slot for the scales that may travel with it.
 static constexpr int64_t kScaleBytes = 2048;
 
-static SmallVector<WaitOp> getWaitsForCopies(KernelOp kernel) {
-  SmallVector<WaitOp> waits;
-  kernel.walk([&](WaitOp wait) {
+static SmallVector<WaitTilesOp> getWaitsForCopies(KernelOp kernel) {
+  SmallVector<WaitTilesOp> waits;
+  kernel.walk([&](WaitTilesOp wait) {
     if (!wait.getRing())
       waits.push_back(wait);
   });
@@ -40,7 +40,7 @@ static SmallVector<WaitOp> getWaitsForCopies(KernelOp kernel) {
 }
 
 /// Makes the wait's copies go through a new ring, and returns their fills.
-static SmallVector<FillOp> moveToRing(WaitOp wait, int64_t slots) {
+static SmallVector<FillOp> moveToRing(WaitTilesOp wait, int64_t slots) {
   auto types = llvm::map_to_vector(wait->getOperandTypes(), [](Type pending) {
     return Type(QueueType::get(cast<PendingType>(pending).getTile()));
   });
@@ -71,7 +71,7 @@ static SmallVector<FillOp> moveToRing(WaitOp wait, int64_t slots) {
 }
 
 void tile::moveCopiesToRings(KernelOp kernel) {
-  for (WaitOp wait : getWaitsForCopies(kernel))
+  for (WaitTilesOp wait : getWaitsForCopies(kernel))
     moveToRing(wait, /*slots=*/1);
 }
 
@@ -87,7 +87,7 @@ static bool canCountAhead(scf::ForOp loop) {
 
 /// The code that computes where one step's copies read. Fails, with a remark,
 /// unless that follows from the step's number alone.
-static FailureOr<Slice> slicePositions(WaitOp wait, scf::ForOp loop,
+static FailureOr<Slice> slicePositions(WaitTilesOp wait, scf::ForOp loop,
                                        const MemoryAnalysis &memory) {
   if (!canCountAhead(loop)) {
     emitRemark(loop.getLoc(), "copies not pipelined: a step ahead may overflow "
@@ -129,12 +129,12 @@ static bool isDefinedAtAnyStep(Operation *op) {
 /// Where a loop's first copies start: ahead of any waits just before it, so
 /// that those wait for both at once.
 static Operation *findPrologue(Operation *loop) {
-  while (isa_and_present<WaitOp>(loop->getPrevNode()))
+  while (isa_and_present<WaitTilesOp>(loop->getPrevNode()))
     loop = loop->getPrevNode();
   return loop;
 }
 
-static void pipeline(WaitOp wait, scf::ForOp loop, Operation *prologue,
+static void pipeline(WaitTilesOp wait, scf::ForOp loop, Operation *prologue,
                      const Slice &positions, int64_t slots, bool portable) {
   SmallVector<FillOp> fills = moveToRing(wait, slots);
   if (slots == 1)
@@ -174,7 +174,8 @@ static void pipeline(WaitOp wait, scf::ForOp loop, Operation *prologue,
     startCopies(now + lead);
     b.setInsertionPointAfter(loop);
     b.loop(zero, lead, step, [&](Int) {
-      ReleaseOp::create(b, WaitOp::create(b, wait.getSources()).getTiles());
+      ReleaseOp::create(b,
+                        WaitTilesOp::create(b, wait.getSources()).getTiles());
     });
   } else {
     b.when(lead < upper - now, [&] { startCopies(now + lead); });
@@ -208,10 +209,10 @@ static int64_t choosePortableSlots(KernelOp kernel, int64_t slotBytes,
 
 /// The most slots that `waits` can each have. Results are stored through shared
 /// memory, so they get room first.
-static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitOp> waits,
+static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitTilesOp> waits,
                            const Target &target) {
   int64_t slotBytes = 0;
-  for (WaitOp wait : waits)
+  for (WaitTilesOp wait : waits)
     for (Type tile : wait->getResultTypes())
       slotBytes += getSlotBytes(cast<SharedType>(tile).getTile());
   if (isPortable(kernel, target))
@@ -234,8 +235,8 @@ static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitOp> waits,
 /// A loading role runs as far ahead as its rings allow, so where warps are
 /// specialised already, a ring of one slot needs only more.
 static void deepenRings(KernelOp kernel, const Target &target, int64_t slots) {
-  llvm::MapVector<RingOp, WaitOp> shallow;
-  kernel.walk([&](WaitOp wait) {
+  llvm::MapVector<RingOp, WaitTilesOp> shallow;
+  kernel.walk([&](WaitTilesOp wait) {
     if (RingOp ring = wait.getRing(); ring && ring.getSlots() == 1)
       shallow.insert({ring, wait});
   });
@@ -248,10 +249,10 @@ static void deepenRings(KernelOp kernel, const Target &target, int64_t slots) {
 static void pipelineKernel(KernelOp kernel, const Target &target,
                            int64_t slots) {
   MemoryAnalysis memory(kernel);
-  SmallVector<WaitOp> waits;
+  SmallVector<WaitTilesOp> waits;
   SmallVector<Slice, 0> slices;
   SmallVector<Operation *> prologues;
-  for (WaitOp wait : getWaitsForCopies(kernel)) {
+  for (WaitTilesOp wait : getWaitsForCopies(kernel)) {
     auto loop = dyn_cast<scf::ForOp>(wait->getParentOp());
     if (!loop) {
       if (wait->getParentOfType<scf::ForOp>())
@@ -274,7 +275,7 @@ static void pipelineKernel(KernelOp kernel, const Target &target,
        llvm::zip_equal(waits, slices, prologues)) {
     // A step that holds a whole loop is long enough to hide any copy.
     auto loop = cast<scf::ForOp>(wait->getParentOp());
-    bool isOuter = llvm::any_of(waits, [&](WaitOp other) {
+    bool isOuter = llvm::any_of(waits, [&](WaitTilesOp other) {
       return loop->isProperAncestor(other->getParentOp());
     });
     pipeline(wait, loop, prologue, slice,

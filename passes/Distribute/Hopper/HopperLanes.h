@@ -32,7 +32,7 @@ private:
   };
   void distributeFill(FillOp fill) override;
   void distributePut(PutOp put) override;
-  void distributeWait(WaitOp wait) override;
+  void distributeWait(WaitTilesOp wait) override;
   void distributeRelease(ReleaseOp release) override;
   Int getOffsetInTile(VectorType tile, Int row, Int columnBytes) override;
   /// Waits for the next slot of a queue to be free, or of a ring to be full.

@@ -59,7 +59,7 @@ void HopperLanes::initializeBarriers(RingOp ring) {
   for (Value queue : ring.getQueues()) {
     int64_t arrivals = 0;
     for (Operation *user : queue.getUsers()) {
-      if (isa<WaitOp>(user))
+      if (isa<WaitTilesOp>(user))
         consumers = getWarpsRunning(user);
       else
         arrivals = isa<FillOp>(user) ? 1 : getWarpsRunning(user);
@@ -141,7 +141,7 @@ void HopperLanes::distributePut(PutOp put) {
   arriveAsWarp(getBarrier(ring, slot, /*free=*/false));
 }
 
-void HopperLanes::distributeWait(WaitOp wait) {
+void HopperLanes::distributeWait(WaitTilesOp wait) {
   Int slot = acquire(wait.getRing(), /*queue=*/Value());
   slotsByWait[wait] = slot;
   for (auto [tile, queue] : llvm::zip_equal(wait.getTiles(), wait.getSources()))
@@ -149,7 +149,7 @@ void HopperLanes::distributeWait(WaitOp wait) {
 }
 
 void HopperLanes::distributeRelease(ReleaseOp release) {
-  auto wait = release.getOperand(0).getDefiningOp<WaitOp>();
+  auto wait = release.getOperand(0).getDefiningOp<WaitTilesOp>();
   arriveAsWarp(
       getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true));
 }

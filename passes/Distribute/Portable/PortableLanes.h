@@ -40,7 +40,7 @@ private:
   // Rings: Slots.cpp.
   void distributeFill(FillOp fill) override;
   void distributePut(PutOp put) override;
-  void distributeWait(WaitOp wait) override;
+  void distributeWait(WaitTilesOp wait) override;
   void distributeRelease(ReleaseOp) override {}
   Int getOffsetInTile(VectorType tile, Int row, Int columnBytes) override;
   Value loadShared(Type type, Value address) override;

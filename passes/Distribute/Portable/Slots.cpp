@@ -30,7 +30,7 @@ static RingOp getAppendedRing(Operation *op) {
 
 static bool mayRelease(Operation *root, RingOp ring) {
   WalkResult walk = root->walk([&](ReleaseOp release) {
-    return release.getOperand(0).getDefiningOp<WaitOp>().getRing() == ring
+    return release.getOperand(0).getDefiningOp<WaitTilesOp>().getRing() == ring
                ? WalkResult::interrupt()
                : WalkResult::advance();
   });
@@ -43,7 +43,7 @@ static std::optional<bool> findReleaseBefore(Operation *op, RingOp ring) {
   while ((op = op->getPrevNode())) {
     if (mayRelease(op, ring))
       return true;
-    if (isa<WaitOp>(op) || getAppendedRing(op) == ring)
+    if (isa<WaitTilesOp>(op) || getAppendedRing(op) == ring)
       return false;
   }
   return std::nullopt;
@@ -162,7 +162,7 @@ void PortableLanes::waitForCopies(RingOp ring) {
   vendor->waitForCopies(0);
 }
 
-void PortableLanes::distributeWait(WaitOp wait) {
+void PortableLanes::distributeWait(WaitTilesOp wait) {
   RingOp ring = wait.getRing();
   vendor->pinLoads();
   for (Value queue : ring.getQueues())

@@ -125,7 +125,7 @@ std::array<KeyLoop::CacheTiles, 2> KeyLoop::copyCaches(const Item &item,
     copies.push_back(copyRows(scales, cache.scaleShape, pages, keys,
                               attention.getScaleColumns(cache)));
 
-  SmallVector<Value> tiles(WaitOp::create(b, copies).getTiles());
+  SmallVector<Value> tiles(WaitTilesOp::create(b, copies).getTiles());
   tiles.resize(4);
   return {{{tiles[0], tiles[2]}, {tiles[1], tiles[3]}}};
 }
@@ -245,7 +245,7 @@ KeyLoop::Softmax KeyLoop::attend(const Item &item, Int begin, Int end) {
   end = end.min(item.endKey.ceilDiv(tile.keys));
   Int one = b.i32(1);
   // Right before the loop, so that its first copies can start ahead of this.
-  queries.tile = WaitOp::create(b, copy).getResult(0);
+  queries.tile = WaitTilesOp::create(b, copy).getResult(0);
   SmallVector<Value> results =
       b.loop(begin, end, one, {start.reference, start.total, start.sum},
              [&](Int number, ValueRange carried) -> SmallVector<Value> {

@@ -104,7 +104,7 @@ def Tile_ScatterOp : Tile_Op<"scatter", [AttrSizedOperandSegments]> {
   }];
 }
 
-def Tile_WaitOp : Tile_Op<"wait", [InferTypeOpAdaptor, Tile_ChangesShared]> {
+def Tile_WaitTilesOp : Tile_Op<"wait", [InferTypeOpAdaptor, Tile_ChangesShared]> {
   let summary = "Waits for tiles to arrive in shared memory";
   let description = [{
     Takes pending copies, or all the queues of one ring in order. From a ring it
