@@ -19,6 +19,8 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
     "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR to the lib/cmake/mlir of MLIR 22.")
 endif()
 
+find_package(MPI COMPONENTS C)
+
 list(APPEND CMAKE_MODULE_PATH
   ${PROJECT_SOURCE_DIR}/cmake ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
 include(Options)

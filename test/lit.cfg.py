@@ -70,11 +70,24 @@ python = find_program(settings["python"], str(venv / "bin/python"), sys.executab
 cc = find_program(settings["cc"], "cc")
 cxx = find_program(settings["cxx"], "c++")
 cmake = find_program(settings["cmake"], "cmake")
+mpiexec = find_program(settings["mpiexec"], "mpiexec")
+# As root, on few cores, and in a container with no network.
+OPEN_MPI = (
+    "OMPI_ALLOW_RUN_AS_ROOT=1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+    "OMPI_MCA_rmaps_base_oversubscribe=1",
+    "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+    "OMPI_MCA_plm=isolated",
+    "OMPI_MCA_pml=ob1",
+    "OMPI_MCA_btl=self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism=none",
+)
 
 config.substitutions += [
     ("%python", shlex.quote(python)),
     ("%source", shlex.quote(str(source))),
     ("%build", shlex.quote(str(build))),
+    ("%mpiexec", f"env {' '.join(OPEN_MPI)} {shlex.quote(mpiexec)}"),
     ("%cmake", shlex.quote(cmake)),
     (r"%cc\b", f"{shlex.quote(cc)} {settings['sanitize']}".strip()),
     (r"%cxx\b", f"{shlex.quote(cxx)} {settings['sanitize']}".strip()),
@@ -85,6 +98,8 @@ features = {
     "ptxas": find_program("ptxas"),
     "compute-sanitizer": find_program("compute-sanitizer"),
     "mlir-opt": find_program("mlir-opt"),
+    "mpi": (build / "lib/libSluiceMpi.so").exists(),
+    "mpi4py": has_module("mpi4py"),
     "torch-mlir": has_module("torch_mlir"),
     # A build folder that was copied elsewhere cannot install itself.
     "install": cmake and build == Path(settings["configured_in"]).resolve(),

@@ -1,6 +1,7 @@
 sluice_add_component(SluiceDialect
   CacheLayout.cpp
   CacheUpdateOp.cpp
+  CollectiveOps.cpp
   FusionOp.cpp
   OpSupport.cpp
   PagedAttentionOp.cpp

@@ -23,8 +23,8 @@ std::string sluice::detail::formatShape(ArrayRef<int64_t> shape) {
   return "[" + llvm::join(llvm::map_to_vector(shape, format), ", ") + "]";
 }
 
-/// MLIR would keep such an attribute, and nothing would read it.
-static LogicalResult verifySpelling(Operation *op) {
+// MLIR would keep such an attribute, and nothing would read it.
+LogicalResult sluice::detail::verifySpelling(Operation *op) {
   constexpr unsigned kMostTypos = 2;
   for (NamedAttribute given : op->getDiscardableAttrs())
     for (StringAttr known : op->getName().getAttributeNames())

@@ -16,8 +16,10 @@ namespace mlir::sluice::detail {
 ArrayRef<int64_t> getShape(Value array);
 std::string formatShape(ArrayRef<int64_t> shape);
 
-/// An op is wholly on tensors, or wholly on contiguous memrefs, and none of its
-/// attributes is a misspelling of one that it takes.
+/// None of an op's attributes is a misspelling of one that it takes.
+LogicalResult verifySpelling(Operation *op);
+
+/// The same, and it is wholly on tensors, or wholly on contiguous memrefs.
 LogicalResult verifyForm(Operation *op);
 
 LogicalResult verifyRank(Operation *op, const Twine &name, Value array,
@@ -46,6 +48,11 @@ CacheLayout getLayout(ArrayAttr layouts, size_t index);
 /// An op writes its last `numOutputs` operands and reads its other buffers.
 void getBufferEffects(Operation *op, unsigned numOutputs,
                       SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
+
+LogicalResult verifyStartOnGrid(StartOpInterface op,
+                                SymbolTableCollection &symbols);
+void getStartEffects(StartOpInterface op,
+                     SmallVectorImpl<MemoryEffects::EffectInstance> &effects);
 
 /// The sizes of `result`: its static ones, and `getSize(dim)` for the others.
 SmallVector<OpFoldResult> reifyShape(OpBuilder &b, Value result,

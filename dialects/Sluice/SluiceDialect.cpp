@@ -8,13 +8,18 @@
 #include "../VersionedBytecode.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectImplementation.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 
 #include "sluice/Dialect/Sluice/SluiceDialect.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "sluice/Dialect/Sluice/SluiceTypes.cpp.inc"
 
 namespace {
 
@@ -33,6 +38,7 @@ void SluiceDialect::initialize() {
 #define GET_OP_LIST
 #include "sluice/Dialect/Sluice/SluiceOps.cpp.inc"
       >();
+  addTypes<FutureType>();
   addInterfaces<VersionedBytecode<1>, SluiceInliner>();
 }
 

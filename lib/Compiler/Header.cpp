@@ -52,6 +52,9 @@ static void printFunction(raw_ostream &os, const Export &function) {
       os << ", at the address of arguments[" << donor << "]";
     os << "\n";
   }
+  if (function.ranks != 0)
+    os << "///\n/// It needs a communicator of " << function.ranks
+       << " ranks, which all call it together.\n";
   bool donates =
       llvm::any_of(function.donations, [](int64_t to) { return to >= 0; });
   os << llvm::formatv(R"(///

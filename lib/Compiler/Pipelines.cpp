@@ -21,6 +21,7 @@
 #include "sluice/Passes/Lower.h"
 #include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
+#include "sluice/Passes/Schedule.h"
 #include "sluice/Passes/Tile.h"
 #include "sluice/Target/Target.h"
 
@@ -28,10 +29,18 @@ using namespace mlir;
 using namespace mlir::sluice;
 
 /// The passes without which a program is slower, but still right.
-static constexpr StringLiteral kOptionalPasses[] = {
-    "raise",       "fuse",         "fuse-elementwise", "outline-tiles",
-    "tma",         "persist-grid", "pipeline-loads",   "specialize-warps",
-    "hoist-scales"};
+static constexpr StringLiteral kOptionalPasses[] = {"raise",
+                                                    "fuse",
+                                                    "fuse-elementwise",
+                                                    "outline-tiles",
+                                                    "tma",
+                                                    "persist-grid",
+                                                    "pipeline-loads",
+                                                    "specialize-warps",
+                                                    "hoist-scales",
+                                                    "rewrite-gathers",
+                                                    "schedule-collectives",
+                                                    "minimal-collectives"};
 
 static bool isEnabled(const LowerOptions &options, StringRef pass) {
   return !llvm::is_contained(options.disabled, pass);
@@ -61,7 +70,9 @@ static void addRaiseStage(OpPassManager &pm) {
 
 void mlir::sluice::buildOptimizePipeline(OpPassManager &pm) {
   addRaiseStage(pm);
+  pm.addPass(createRewriteGathersPass());
   pm.addPass(createFusePass());
+  pm.addPass(createScheduleCollectivesPass());
 }
 
 /// From tensors to functions that work in their callers' buffers.
@@ -139,13 +150,19 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
     pm.addPass(createCheckShapesPass({/*checksMovingSlices=*/false}));
     addRaiseStage(pm);
   }
+  if (isEnabled(options, "rewrite-gathers"))
+    pm.addPass(createRewriteGathersPass());
   pm.addPass(createExpandUnraisedPass());
   if (isEnabled(options, "fuse"))
     pm.addPass(createFusePass());
+  if (isEnabled(options, "schedule-collectives"))
+    pm.addPass(createScheduleCollectivesPass());
   addBufferizeStage(pm, options, *target);
   if (target->isGpu())
     addTileStage(pm, options, *target);
   pm.addPass(createOutlinePass({options.target}));
+  pm.addPass(createLowerCollectivesPass(
+      {options.target, isEnabled(options, "minimal-collectives")}));
   addLowerStage(pm, *target);
   return success();
 }

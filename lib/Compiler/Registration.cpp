@@ -18,6 +18,7 @@
 #include "sluice/Passes/Lower.h"
 #include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
+#include "sluice/Passes/Schedule.h"
 #include "sluice/Passes/Tile.h"
 
 #include <mutex>
@@ -28,6 +29,7 @@ using namespace mlir::sluice;
 static void registerPassesAndPipelines() {
   registerSluiceRaisePasses();
   registerSluiceFusePasses();
+  registerSluiceSchedulePasses();
   registerSluiceDecomposePasses();
   registerSluiceBufferizePasses();
   registerSluiceOutlinePasses();

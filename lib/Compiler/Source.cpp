@@ -11,6 +11,8 @@
 #include "Limits.h"
 #include "Tool.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Shard/IR/ShardOps.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "sluice/Compiler/Registration.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -110,6 +112,21 @@ Source::Source(const DialectRegistry &registry)
   context.printOpOnDiagnostic(false);
 }
 
+/// Upstream's verifier reads outside the shape at such an axis.
+static LogicalResult checkScatterAxes(ModuleOp module) {
+  WalkResult walk = module.walk([](shard::ReduceScatterOp op) -> WalkResult {
+    auto type = op->getNumOperands() == 1
+                    ? dyn_cast<RankedTensorType>(op->getOperand(0).getType())
+                    : nullptr;
+    IntegerAttr axis = op.getScatterAxisAttr();
+    if (!type || !axis || axis.getValue().ult(type.getRank()))
+      return success();
+    return op.emitOpError("expected an axis of ")
+           << type << ", but got " << axis.getValue().getSExtValue();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 std::unique_ptr<Source> Source::load(StringRef path) {
   Activity activity("reading " + quote(path));
   DialectRegistry registry;
@@ -122,7 +139,11 @@ std::unique_ptr<Source> Source::load(StringRef path) {
 
   std::unique_ptr<Source> source(new Source(registry));
   source->files->AddNewSourceBuffer(std::move(*buffer), SMLoc());
-  source->module =
-      parseSourceFile<ModuleOp>(source->files, ParserConfig(&source->context));
-  return source->module ? std::move(source) : nullptr;
+  source->module = parseSourceFile<ModuleOp>(
+      source->files,
+      ParserConfig(&source->context, /*verifyAfterParse=*/false));
+  if (!source->module || failed(checkScatterAxes(*source->module)) ||
+      failed(verify(*source->module)))
+    return nullptr;
+  return source;
 }

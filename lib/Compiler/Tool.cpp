@@ -30,10 +30,16 @@ static std::atomic<const char *> currentActivity = nullptr;
   static std::atomic_flag isDying;
   while (isDying.test_and_set())
     pause();
-  llvm::errs() << toolName << ": error: " << cause;
-  if (const char *activity = currentActivity)
-    llvm::errs() << " while " << activity;
-  llvm::errs() << advice << "\n";
+  // In one write, so that the lines of several ranks do not mix.
+  std::array<char, 4096> line;
+  const char *activity = currentActivity;
+  char *end = line.data();
+  for (StringRef part :
+       {toolName, StringRef(": error: "), cause,
+        StringRef(activity ? " while " : ""), StringRef(activity), advice})
+    end = llvm::copy(part.take_front(&line.back() - end), end);
+  *end++ = '\n';
+  llvm::errs().write(line.data(), end - line.data());
   if (wantsBacktrace)
     llvm::sys::PrintStackTrace(llvm::errs());
   llvm::sys::RunInterruptHandlers();
@@ -77,8 +83,11 @@ void mlir::sluice::initTool(const char *argv0) {
 LogicalResult mlir::sluice::report(llvm::Error error) {
   if (!error)
     return success();
+  // In one write, so that the lines of several ranks do not mix.
+  llvm::errs().SetBufferSize(4096);
   llvm::WithColor::error(llvm::errs(), toolName)
       << toString(std::move(error)) << "\n";
+  llvm::errs().SetUnbuffered();
   return failure();
 }
 

@@ -6,9 +6,11 @@ sluice_add_objects(SluiceRunner
   Library.cpp
   Machine.cpp
   Npy.cpp
+  Ranks.cpp
   Run.cpp
   Safetensors.cpp
   Tensor.cpp
 )
-target_include_directories(SluiceRunner PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(SluiceRunner PRIVATE
+  ${PROJECT_SOURCE_DIR}/lib ${PROJECT_BINARY_DIR}/lib)
 target_link_libraries(SluiceRunner INTERFACE SluiceRuntime ${CMAKE_DL_LIBS})

@@ -107,8 +107,9 @@ Error Call::placeResults() {
 }
 
 Expected<Call> Call::create(const SluiceFunction &function,
-                            ArrayRef<Tensor> arguments, const Device *gpu) {
-  Call call(function, gpu);
+                            ArrayRef<Tensor> arguments, const Device *gpu,
+                            SluiceCommunicator *communicator) {
+  Call call(function, gpu, communicator);
   if (gpu)
     if (Error error = call.check(gpu->createStream(call.stream)))
       return error;
@@ -119,7 +120,12 @@ Expected<Call> Call::create(const SluiceFunction &function,
   return call;
 }
 
+SluiceStatus Call::checkCollectives() const {
+  return communicator ? sluiceCheckCommunicator(communicator) : SLUICE_OK;
+}
+
 SluiceStatus Call::enqueue() {
+  sluiceSetCommunicator(communicator);
   return function->run(stream.get(), arguments.data(), results.data(),
                        workspace, workspaceBytes);
 }
@@ -132,6 +138,8 @@ Expected<std::vector<Tensor>> Call::run() {
     return hostResults;
 
   if (Error error = check(gpu->synchronize(stream)))
+    return error;
+  if (Error error = check(checkCollectives()))
     return error;
   for (auto [tensor, result] : llvm::zip_equal(hostResults, results)) {
     char *host = const_cast<char *>(tensor.bytes.data());
@@ -146,26 +154,26 @@ Expected<std::vector<Tensor>> Call::run() {
 
 /// Samples for about half a second, after one sample to warm up.
 static SluiceStatus takeMedian(function_ref<SluiceStatus(double &)> sample,
-                               Timing &timing) {
+                               const Ranks &ranks, Timing &timing) {
   constexpr size_t kMinSamples = 5, kMaxSamples = 1001;
   constexpr double kBudgetSeconds = 0.5;
   std::vector<double> times;
   double seconds = 0, total = 0;
-  SluiceStatus status = sample(seconds);
-  while (status == SLUICE_OK && times.size() < kMaxSamples &&
-         (times.size() < kMinSamples || total < kBudgetSeconds)) {
-    status = sample(seconds);
+  SLUICE_TRY(sample(seconds));
+  for (bool goesOn = true; goesOn;) {
+    SLUICE_TRY(sample(seconds));
     times.push_back(seconds);
     total += seconds;
+    goesOn = times.size() < kMaxSamples &&
+             (times.size() < kMinSamples || total < kBudgetSeconds);
+    SLUICE_TRY(ranks.agree(goesOn));
   }
-  if (status != SLUICE_OK)
-    return status;
   llvm::sort(times);
   timing = {times[times.size() / 2], times.size()};
   return SLUICE_OK;
 }
 
-Expected<Timing> Call::benchmark() {
+Expected<Timing> Call::benchmark(const Ranks &ranks) {
   Activity activity("timing " + quote(function->name));
   Timing timing;
   if (!gpu) {
@@ -176,7 +184,7 @@ Expected<Timing> Call::benchmark() {
       seconds = std::chrono::duration<double>(Clock::now() - start).count();
       return status;
     };
-    if (Error error = check(takeMedian(sample, timing)))
+    if (Error error = check(takeMedian(sample, ranks, timing)))
       return error;
     return timing;
   }
@@ -193,10 +201,11 @@ Expected<Timing> Call::benchmark() {
   if (Error error = check(gpu->capture(stream, enqueueAll, graph)))
     return error;
   auto sample = [&](double &seconds) {
-    return gpu->measure(
-        stream, [&] { return gpu->replay(graph, stream); }, seconds);
+    SLUICE_TRY(gpu->measure(
+        stream, [&] { return gpu->replay(graph, stream); }, seconds));
+    return checkCollectives();
   };
-  if (Error error = check(takeMedian(sample, timing)))
+  if (Error error = check(takeMedian(sample, ranks, timing)))
     return error;
   timing.medianSeconds /= kCallsPerGraph;
   return timing;

@@ -8,6 +8,7 @@
 #ifndef SLUICE_LIB_RUNNER_CALL_H
 #define SLUICE_LIB_RUNNER_CALL_H
 
+#include "Ranks.h"
 #include "Runtime/Device.h"
 #include "Tensor.h"
 
@@ -26,20 +27,23 @@ public:
 
   /// Results and workspace start as all ones, which is NaN in most float types,
   /// so that reading what was never written shows. A donated argument is a
-  /// copy. `gpu` is null for the CPU.
+  /// copy. `gpu` is null for the CPU, and `communicator` for a function that
+  /// needs none.
   static llvm::Expected<Call> create(const SluiceFunction &function,
                                      ArrayRef<Tensor> arguments,
-                                     const Device *gpu);
+                                     const Device *gpu,
+                                     SluiceCommunicator *communicator);
 
   /// Runs the function and returns its results, in host memory.
   llvm::Expected<std::vector<Tensor>> run();
 
   /// Times repeated calls: on the GPU, replays of a graph.
-  llvm::Expected<Timing> benchmark();
+  llvm::Expected<Timing> benchmark(const Ranks &ranks);
 
 private:
-  Call(const SluiceFunction &function, const Device *gpu)
-      : function(&function), gpu(gpu) {}
+  Call(const SluiceFunction &function, const Device *gpu,
+       SluiceCommunicator *communicator)
+      : function(&function), gpu(gpu), communicator(communicator) {}
 
   llvm::Error placeArguments(ArrayRef<Tensor> values);
   llvm::Error placeResults();
@@ -47,10 +51,12 @@ private:
   llvm::Expected<void *> place(const Tensor &tensor, bool isOnHost = false);
   llvm::Expected<void *> placePoisoned(Tensor &tensor, int64_t bytes);
   SluiceStatus enqueue();
+  SluiceStatus checkCollectives() const;
   llvm::Error check(SluiceStatus status) const;
 
   const SluiceFunction *function;
   const Device *gpu;
+  SluiceCommunicator *communicator;
   ::sluice::runtime::Stream stream;
   std::vector<::sluice::runtime::DeviceBuffer> deviceBuffers;
   std::vector<std::shared_ptr<llvm::MemoryBuffer>> hostBuffers;

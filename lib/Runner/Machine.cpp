@@ -19,11 +19,11 @@ static Machine onGpu(StringRef target, const Device &gpu) {
   return {target.str(), std::make_unique<Device>(gpu), gpu.name};
 }
 
-static Machine findBestMachine() {
+static Machine findBestMachine(int rank) {
   SmallVector<std::string> reasons;
   for (Vendor vendor : {Vendor::Nvidia, Vendor::Amd}) {
     Device gpu;
-    if (gpu.open(vendor) != SLUICE_OK) {
+    if (gpu.open(vendor, rank) != SLUICE_OK) {
       StringRef reason = sluiceLastError();
       reason.consume_front("no usable GPU: ");
       reasons.push_back(reason.str());
@@ -38,14 +38,14 @@ static Machine findBestMachine() {
           .detail = "no usable GPU: " + llvm::join(reasons, "; ")};
 }
 
-llvm::Expected<Machine> mlir::sluice::findMachine(StringRef target) {
+llvm::Expected<Machine> mlir::sluice::findMachine(StringRef target, int rank) {
   if (target.empty())
-    return findBestMachine();
-  if (target == "cpu" || target.starts_with("sim:"))
+    return findBestMachine(rank);
+  if (!::sluice::runtime::isOnGpu(target))
     return Machine{.target = target.str()};
 
   Device gpu;
-  if (gpu.open(::sluice::runtime::getVendor(target)) != SLUICE_OK)
+  if (gpu.open(::sluice::runtime::getVendor(target), rank) != SLUICE_OK)
     return makeError("cannot run code for {0}: {1}", quote(target),
                      sluiceLastError());
   if (gpu.checkTarget(target.str()) != SLUICE_OK)

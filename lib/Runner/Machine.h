@@ -23,8 +23,9 @@ struct Machine {
 };
 
 /// Finds what runs code for `target`. With no target: an NVIDIA GPU, else an
-/// AMD one, with the newest target that it runs; else the CPU.
-llvm::Expected<Machine> findMachine(StringRef target);
+/// AMD one, with the newest target that it runs; else the CPU. Of several GPUs,
+/// ranks take one each in turn.
+llvm::Expected<Machine> findMachine(StringRef target, int rank);
 
 } // namespace mlir::sluice
 

@@ -15,6 +15,7 @@
 #include "Library.h"
 #include "Lower/Exports.h"
 #include "Machine.h"
+#include "Ranks.h"
 #include "Safetensors.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "sluice/Compiler/Emit.h"
@@ -26,6 +27,9 @@ using namespace mlir;
 using namespace mlir::sluice;
 using llvm::Error;
 using llvm::Expected;
+
+static constexpr StringLiteral kRankMark = "{rank}";
+static constexpr int64_t kMostProcesses = 1024;
 
 /// Returns null after printing why.
 static const SluiceLibrary *compileAndLoad(ModuleOp module,
@@ -66,8 +70,9 @@ static const SluiceLibrary *compileUnoptimised(ModuleOp module) {
 
 static Expected<std::vector<Tensor>> runOnce(const SluiceFunction &function,
                                              ArrayRef<Tensor> arguments,
-                                             const Call::Device *gpu) {
-  Expected<Call> call = Call::create(function, arguments, gpu);
+                                             const Call::Device *gpu,
+                                             SluiceCommunicator *communicator) {
+  Expected<Call> call = Call::create(function, arguments, gpu, communicator);
   if (!call)
     return call.takeError();
   return call->run();
@@ -82,18 +87,28 @@ public:
 
 private:
   Error checkOptions() const;
+  Error checkRankOptions() const;
+  Error joinRanks();
+  std::string nameForRank(StringRef name) const;
   Error readInputs();
   Error chooseTarget(StringRef name);
   Error openLibrary();
   LogicalResult compileSource();
+  LogicalResult compile(ModuleOp module);
+  Error connect(const SluiceFunction &function);
   Error execute();
+  Error finish(ArrayRef<Tensor> results);
   Error check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results);
   Error benchmark(const SluiceFunction &function, ArrayRef<Tensor> arguments);
   Error print(const std::string &line) const;
+  std::string getSpeaker() const;
+  LogicalResult report(Error error) const;
 
   const RunOptions &options;
   bool isCompiled = isLibraryFile(options.program);
   std::vector<InputFile> inputs;
+  Ranks ranks;
+  SluiceCommunicator *communicator = nullptr;
   Machine machine;
   const SluiceLibrary *library = nullptr;
   const SluiceLibrary *unoptimised = nullptr;
@@ -111,11 +126,58 @@ Error Runner::checkOptions() const {
   if (options.random && options.random->dynamicSize < 0)
     return makeError("expected a --dynamic-size of 0 or more, found {0}",
                      options.random->dynamicSize);
+  return checkRankOptions();
+}
+
+Error Runner::checkRankOptions() const {
+  if (options.ranks && (*options.ranks < 1 || *options.ranks > kMostProcesses))
+    return makeError("expected --ranks from 1 to {0}, found {1}",
+                     kMostProcesses, *options.ranks);
+  if (!(options.timeoutSeconds > 0 &&
+        options.timeoutSeconds <= ::sluice::runtime::kLongestTimeout))
+    return makeError(
+        "expected a --timeout above 0 and of at most {0:F0} s, found {1}",
+        ::sluice::runtime::kLongestTimeout, options.timeoutSeconds);
+  if (options.ranks.value_or(1) == 1 && !isOneOfSeveral())
+    return Error::success();
+  for (const std::string &path : llvm::concat<const std::string>(
+           ArrayRef(options.program), options.inputs))
+    if (bool isStream = false;
+        path == "-" || (!llvm::sys::fs::is_other(path, isStream) && isStream))
+      return makeError(
+          "{0}: each rank reads this for itself, so it must be a file", path);
   return Error::success();
 }
 
+Error Runner::joinRanks() {
+  if (Error error = ranks.join(options.timeoutSeconds))
+    return error;
+  if (options.ranks.value_or(ranks.count) != ranks.count)
+    return makeError("--ranks is {0}, but {1} processes were started",
+                     *options.ranks, ranks.count);
+  return Error::success();
+}
+
+std::string Runner::nameForRank(StringRef name) const {
+  if (!options.ranks && ranks.count == 1)
+    return name.str();
+  return llvm::join(llvm::split(name, kRankMark), std::to_string(ranks.rank));
+}
+
+std::string Runner::getSpeaker() const {
+  return ranks.count == 1 ? "" : "rank " + std::to_string(ranks.rank) + ": ";
+}
+
+LogicalResult Runner::report(Error error) const {
+  if (!error)
+    return success();
+  return mlir::sluice::report(
+      makeError("{0}{1}", getSpeaker(), toString(std::move(error))));
+}
+
 Error Runner::readInputs() {
-  for (const std::string &path : options.inputs) {
+  for (const std::string &name : options.inputs) {
+    std::string path = nameForRank(name);
     Activity activity("reading " + quote(path));
     if (Error error = readInputFile(path).moveInto(inputs.emplace_back()))
       return error;
@@ -128,11 +190,17 @@ Error Runner::chooseTarget(StringRef name) {
     return makeError("--benchmark cannot time {0}: the simulator's speed says "
                      "nothing of the chip's",
                      name);
-  if (Error error = findMachine(name).moveInto(machine))
+  if (Error error = findMachine(name, ranks.rank).moveInto(machine))
     return error;
-  llvm::errs() << "sluice-run: running on " << machine.target
-               << (machine.detail.empty() ? "" : " (" + machine.detail + ")")
-               << "\n";
+  if (ranks.rank == 0)
+    llvm::errs() << "sluice-run: running on " + machine.target +
+                        (machine.detail.empty() ? ""
+                                                : " (" + machine.detail + ")") +
+                        (ranks.count == 1
+                             ? ""
+                             : ", with " + std::to_string(ranks.count) +
+                                   " ranks") +
+                        "\n";
   return Error::success();
 }
 
@@ -153,6 +221,22 @@ LogicalResult Runner::compileSource() {
   if (!source)
     return failure();
   ModuleOp module = source->getModule();
+  // Rank 0 says what all would.
+  std::string withheld;
+  ScopedDiagnosticHandler quiet(module.getContext(), [&](Diagnostic &message) {
+    if (ranks.rank != 0 && message.getSeverity() == DiagnosticSeverity::Error)
+      withheld = message.str();
+    return success(ranks.rank != 0);
+  });
+  bool hasWorked = succeeded(compile(module)), hasWorkedOnFirst = hasWorked;
+  if (ranks.agree(hasWorkedOnFirst) != SLUICE_OK)
+    return report(makeError("{0}", sluiceLastError()));
+  if (hasWorkedOnFirst && !withheld.empty())
+    return report(makeError("{0}", withheld));
+  return success(hasWorked && hasWorkedOnFirst);
+}
+
+LogicalResult Runner::compile(ModuleOp module) {
   auto emitError = [&] {
     return mlir::emitError(UnknownLoc::get(module.getContext()));
   };
@@ -180,8 +264,9 @@ LogicalResult Runner::compileSource() {
 
 Error Runner::print(const std::string &line) const {
   if (options.output != "-")
-    return writeFile("-", [&](raw_ostream &os) { os << line << "\n"; });
-  llvm::errs() << line << "\n";
+    return writeFile(
+        "-", [&](raw_ostream &os) { os << getSpeaker() + line + "\n"; });
+  llvm::errs() << getSpeaker() + line + "\n";
   return Error::success();
 }
 
@@ -190,8 +275,12 @@ Error Runner::check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results) {
       findFunction(*unoptimised, options.entry);
   if (!function)
     return function.takeError();
+  Expected<SluiceCommunicator *> onCpu =
+      ranks.connect("cpu", SLUICE_ENGINE_AUTO);
+  if (!onCpu)
+    return onCpu.takeError();
   Expected<std::vector<Tensor>> references =
-      runOnce(*function, arguments, /*gpu=*/nullptr);
+      runOnce(*function, arguments, /*gpu=*/nullptr, *onCpu);
   if (!references)
     return references.takeError();
 
@@ -211,10 +300,11 @@ Error Runner::check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results) {
 /// Has buffers of its own, as each call may change the donated ones.
 Error Runner::benchmark(const SluiceFunction &function,
                         ArrayRef<Tensor> arguments) {
-  Expected<Call> call = Call::create(function, arguments, machine.gpu.get());
+  Expected<Call> call =
+      Call::create(function, arguments, machine.gpu.get(), communicator);
   if (!call)
     return call.takeError();
-  Expected<Timing> timing = call->benchmark();
+  Expected<Timing> timing = call->benchmark(ranks);
   if (!timing)
     return timing.takeError();
   return print(llvm::formatv("benchmark: {0:F2} us per call on {1}, the median "
@@ -224,18 +314,32 @@ Error Runner::benchmark(const SluiceFunction &function,
                              machine.gpu ? "graph replays" : "calls"));
 }
 
+Error Runner::connect(const SluiceFunction &function) {
+  if (function.ranks == 0)
+    return Error::success();
+  if (function.ranks != ranks.count)
+    return makeError(
+        "{0} runs on a grid of {1} ranks, not on {2}: give --ranks={1}",
+        quote(function.name), function.ranks, ranks.count);
+  return ranks.connect(machine.target, options.engine).moveInto(communicator);
+}
+
 Error Runner::execute() {
   Expected<const SluiceFunction &> function =
       findFunction(*library, options.entry);
   if (!function)
     return function.takeError();
-  Expected<std::vector<Tensor>> arguments =
-      bindArguments(ArrayRef(function->arguments, function->numArguments),
-                    inputs, options.random);
+  std::optional<RandomFill> random = options.random;
+  if (random)
+    random->seed += ranks.rank;
+  Expected<std::vector<Tensor>> arguments = bindArguments(
+      ArrayRef(function->arguments, function->numArguments), inputs, random);
   if (!arguments)
     return arguments.takeError();
+  if (Error error = connect(*function))
+    return error;
   Expected<std::vector<Tensor>> results =
-      runOnce(*function, *arguments, machine.gpu.get());
+      runOnce(*function, *arguments, machine.gpu.get(), communicator);
   if (!results)
     return results.takeError();
 
@@ -249,14 +353,34 @@ Error Runner::execute() {
   if (options.benchmark)
     if (Error error = benchmark(*function, *arguments))
       return error;
+  return finish(*results);
+}
+
+Error Runner::finish(ArrayRef<Tensor> results) {
+  if (Error error = ranks.leave())
+    return error;
   if (options.output.empty())
     return Error::success();
-  return writeFile(options.output,
-                   [&](raw_ostream &os) { writeSafetensors(*results, os); });
+  if (ranks.count > 1 && !StringRef(options.output).contains(kRankMark)) {
+    if (ranks.rank != 0)
+      return Error::success();
+    llvm::errs() << "sluice-run: writing only rank 0's results, as the "
+                    "output's name has no {rank}\n";
+  }
+  return writeFile(nameForRank(options.output),
+                   [&](raw_ostream &os) { writeSafetensors(results, os); });
 }
 
 LogicalResult Runner::run() {
-  if (failed(report(checkOptions())) || failed(report(readInputs())) ||
+  if (failed(report(checkOptions())))
+    return failure();
+  if (options.ranks.value_or(1) > 1 && !isOneOfSeveral()) {
+    // A mistake in the program is then reported once, and not by each rank.
+    if (!isCompiled && !Source::load(options.program))
+      return failure();
+    return startRanks(options.ranks.value_or(1), options.commandLine);
+  }
+  if (failed(report(joinRanks())) || failed(report(readInputs())) ||
       failed(isCompiled ? report(openLibrary()) : compileSource()))
     return failure();
   return report(execute());

@@ -24,6 +24,11 @@ struct RunOptions {
   std::string output;
   bool check = false;
   bool benchmark = false;
+  std::optional<int64_t> ranks;
+  double timeoutSeconds = 0;
+  int32_t engine = SLUICE_ENGINE_AUTO;
+  /// What the other ranks are started with.
+  std::vector<std::string> commandLine;
 };
 
 /// Prints its own errors. Writes the output last, and only if all else worked.

@@ -14,6 +14,19 @@ add_library(SluiceRuntime SHARED
   Hip.cpp
   Launch.cpp
   ThreadPool.cpp
+  Collectives/Communicator.cpp
+  Collectives/CpuCommunicator.cpp
+  Collectives/Create.cpp
+  Collectives/GpuCommunicator.cpp
+  Collectives/Mailboxes.cpp
+  Collectives/Messenger.cpp
+  Collectives/Nccl.cpp
+  Collectives/NcclEngine.cpp
+  Collectives/Operation.cpp
+  Collectives/PeerMemory.cpp
+  Collectives/Reduce.cpp
+  Collectives/SimulatedCommunicator.cpp
+  Collectives/Watchdog.cpp
 )
 set_target_properties(SluiceRuntime PROPERTIES
   SOVERSION ${abi_version}
@@ -26,4 +39,5 @@ target_link_libraries(SluiceRuntime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The pool's threads outlive any one library, so the runtime stays loaded.
 target_link_options(SluiceRuntime PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
 
+add_subdirectory(Collectives/Mpi)
 add_subdirectory(Simulator)

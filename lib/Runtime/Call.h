@@ -65,6 +65,10 @@ public:
   LoadedProgram *device = nullptr;
   /// The tensors, the workspace and the host's copy of the constants.
   std::span<const Buffer> buffers;
+  /// What a collective's kernel may touch besides, while that is launched.
+  std::span<const Buffer> mailboxes;
+  /// Null unless the function needs one.
+  SluiceCommunicator *communicator = nullptr;
 
 private:
   std::atomic<SluiceStatus> status = SLUICE_OK;

@@ -7,6 +7,7 @@
 
 #include "Runtime/Cuda.h"
 
+#include <bit>
 #include <charconv>
 #include <dlfcn.h>
 
@@ -80,4 +81,52 @@ bool CudaDriver::canRun(std::string_view chip, std::string_view target) const {
 
 SluiceStatus CudaDriver::allowSharedMemory(void *function, int bytes) const {
   return setFunctionAttribute(function, cuda::kMaxSharedBytes, bytes);
+}
+
+SluiceStatus CudaDriver::selectDevice(int device) const {
+  void *context = nullptr;
+  SLUICE_TRY(getDevice(&device, device));
+  SLUICE_TRY(retainPrimaryContext(&context, device));
+  return setContext(context);
+}
+
+SluiceStatus CudaDriver::findContext(Context &context) const {
+  void *current = nullptr;
+  SLUICE_TRY(getContext(&current));
+  context = std::bit_cast<Context>(current);
+  return SLUICE_OK;
+}
+
+SluiceStatus CudaDriver::enterContext(Context context) const {
+  return setContext(std::bit_cast<void *>(context));
+}
+
+SluiceStatus CudaDriver::reachPeer(Context peer) const {
+  int result = enablePeerAccess.address(std::bit_cast<void *>(peer), 0);
+  return check(enablePeerAccess.symbol,
+               result == constants.peerAlreadyEnabled ? 0 : result);
+}
+
+SluiceStatus CudaDriver::allocateCoherent(void **address, size_t bytes) const {
+  return allocate(address, bytes);
+}
+
+SluiceStatus CudaDriver::queryClock(int, double &hertz) const {
+  // %globaltimer counts nanoseconds.
+  hertz = 1e9;
+  return SLUICE_OK;
+}
+
+SluiceStatus CudaDriver::startFill(void *words, uint32_t value, size_t count,
+                                   void *stream) const {
+  return fillWords(words, value, count, stream);
+}
+
+SluiceStatus CudaDriver::startCopy(Rows to, Rows from, size_t rows,
+                                   size_t bytes, void *stream) const {
+  cuda::RowCopy copy{{.device = from.first, .pitch = from.pitch},
+                     {.device = to.first, .pitch = to.pitch},
+                     bytes,
+                     rows};
+  return copyRows(&copy, stream);
 }

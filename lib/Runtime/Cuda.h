@@ -17,6 +17,9 @@
   X(getContext, cuCtxGetCurrent, void **)                                      \
   X(setContext, cuCtxSetCurrent, void *)                                       \
   X(getContextId, cuCtxGetId, void *, unsigned long long *)                    \
+  X(enablePeerAccess, cuCtxEnablePeerAccess, void *, unsigned)                 \
+  X(fillWords, cuMemsetD32Async, void *, unsigned, size_t, void *)             \
+  X(copyRows, cuMemcpy2DAsync_v2, const cuda::RowCopy *, void *)               \
   X(setFunctionAttribute, cuFuncSetAttribute, void *, int, int)                \
   X(encodeTensorMap, cuTensorMapEncodeTiled, void *, int, uint32_t, void *,    \
     const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *,    \
@@ -27,6 +30,7 @@
   X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)        \
   X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)        \
   X(kMaxSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)       \
+  X(kDeviceMemory, CU_MEMORYTYPE_DEVICE, 2)                                    \
   X(kMapUint8, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                               \
   X(kMapUint16, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                             \
   X(kMapUint32, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                             \
@@ -45,6 +49,18 @@ SLUICE_CUDA_CONSTANTS(SLUICE_DEFINE)
 #undef SLUICE_DEFINE
 
 inline constexpr size_t kTensorMapBytes = 128;
+
+/// A CUDA_MEMCPY2D.
+struct RowCopy {
+  struct Side {
+    size_t x = 0, y = 0;
+    int memory = kDeviceMemory;
+    void *host = nullptr, *device = nullptr, *array = nullptr;
+    size_t pitch = 0;
+  };
+  Side from, to;
+  size_t bytes, rows;
+};
 } // namespace cuda
 
 /// Works in the thread's context. If the thread has none, makes device 0's
@@ -58,6 +74,16 @@ public:
   bool canRun(std::string_view chip, std::string_view target) const override;
   bool fitsLaunch(const Dim3 &, const Dim3 &) const override { return true; }
   SluiceStatus allowSharedMemory(void *function, int bytes) const override;
+  SluiceStatus selectDevice(int device) const override;
+  SluiceStatus findContext(Context &context) const override;
+  SluiceStatus enterContext(Context context) const override;
+  SluiceStatus reachPeer(Context peer) const override;
+  SluiceStatus allocateCoherent(void **address, size_t bytes) const override;
+  SluiceStatus queryClock(int device, double &hertz) const override;
+  SluiceStatus startFill(void *words, uint32_t value, size_t count,
+                         void *stream) const override;
+  SluiceStatus startCopy(Rows to, Rows from, size_t rows, size_t bytes,
+                         void *stream) const override;
 
 #define SLUICE_DECLARE(name, symbol, ...) Function<__VA_ARGS__> name;
   SLUICE_CUDA_FUNCTIONS(SLUICE_DECLARE)

@@ -10,8 +10,14 @@
 
 using namespace sluice::runtime;
 
-SluiceStatus Device::open(Vendor vendor) {
+SluiceStatus Device::open(Vendor vendor, int rank) {
   driver = &Driver::get(vendor);
+  if (rank > 0) {
+    int count = 0;
+    SLUICE_TRY(driver->load());
+    SLUICE_TRY(driver->getDeviceCount(&count));
+    SLUICE_TRY(driver->selectDevice(rank % std::max(count, 1)));
+  }
   SLUICE_TRY(driver->enter());
   int device = 0;
   SLUICE_TRY(driver->getCurrentDevice(&device));

@@ -21,6 +21,11 @@ class Driver;
 
 enum class Vendor : uint8_t { Nvidia, Amd };
 
+/// Whether a target's tensors are in a GPU's memory.
+inline bool isOnGpu(std::string_view target) {
+  return target != "cpu" && !target.starts_with("sim:");
+}
+
 /// Whose driver runs the code of a GPU target.
 inline Vendor getVendor(std::string_view target) {
   return target.starts_with("gfx") ? Vendor::Amd : Vendor::Nvidia;
@@ -51,7 +56,8 @@ using Work = std::function<SluiceStatus()>;
 class [[gnu::visibility("default")]] Device {
 public:
   /// Fails with SLUICE_NO_DEVICE if there is no driver or no device.
-  [[nodiscard]] SluiceStatus open(Vendor vendor);
+  /// With a `rank` above 0, first gives the thread the GPU whose turn it is.
+  [[nodiscard]] SluiceStatus open(Vendor vendor, int rank = 0);
 
   /// Fails with SLUICE_INCOMPATIBLE_LIBRARY if code for `target` cannot run.
   [[nodiscard]] SluiceStatus checkTarget(const std::string &target) const;

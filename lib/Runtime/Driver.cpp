@@ -47,12 +47,26 @@ SluiceStatus Driver::open() {
   return init(0);
 }
 
-SluiceStatus Driver::enter() {
-  SluiceStatus status = opening([&] { return open(); });
-  if (status == SLUICE_OK)
-    status = enterDevice();
+static SluiceStatus explainAbsence(SluiceStatus status) {
   if (status == SLUICE_NO_DEVICE)
     return fail(status, "no usable GPU: %s", sluiceLastError());
+  return status;
+}
+
+SluiceStatus Driver::load() {
+  return explainAbsence(opening([&] { return open(); }));
+}
+
+SluiceStatus Driver::enter() {
+  SLUICE_TRY(load());
+  return explainAbsence(enterDevice());
+}
+
+SluiceStatus Driver::outsideCapture(const Work &step) const {
+  int mode = constants.relaxedCapture;
+  SLUICE_TRY(exchangeCaptureMode(&mode));
+  SluiceStatus status = step();
+  SLUICE_TRY(exchangeCaptureMode(&mode));
   return status;
 }
 

@@ -32,6 +32,8 @@
   X(getErrorString, cuGetErrorString, hipDrvGetErrorString, int,               \
     const char **)                                                             \
   X(getCurrentDevice, cuCtxGetDevice, hipGetDevice, int *)                     \
+  X(getDeviceCount, cuDeviceGetCount, hipGetDeviceCount, int *)                \
+  X(getBusId, cuDeviceGetPCIBusId, hipDeviceGetPCIBusId, char *, int, int)     \
   X(getDeviceName, cuDeviceGetName, hipDeviceGetName, char *, int, int)        \
   X(getDeviceAttribute, cuDeviceGetAttribute, hipDeviceGetAttribute, int *,    \
     int, int)                                                                  \
@@ -47,6 +49,18 @@
   X(copyToDevice, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, void *,            \
     const void *, size_t, void *)                                              \
   X(copyToHost, cuMemcpyDtoH_v2, hipMemcpyDtoH, void *, const void *, size_t)  \
+  X(startCopyToHost, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, void *,         \
+    const void *, size_t, void *)                                              \
+  X(allocateOnHost, cuMemHostAlloc, hipHostMalloc, void **, size_t, unsigned)  \
+  X(freeOnHost, cuMemFreeHost, hipHostFree, void *)                            \
+  X(exportMemory, cuIpcGetMemHandle, hipIpcGetMemHandle, MemoryName *, void *) \
+  X(importMemory, cuIpcOpenMemHandle_v2, hipIpcOpenMemHandle, void **,         \
+    MemoryName, unsigned)                                                      \
+  X(closeMemory, cuIpcCloseMemHandle, hipIpcCloseMemHandle, void *)            \
+  X(createUrgentStream, cuStreamCreateWithPriority,                            \
+    hipStreamCreateWithPriority, void **, unsigned, int)                       \
+  X(waitForEvent, cuStreamWaitEvent, hipStreamWaitEvent, void *, void *,       \
+    unsigned)                                                                  \
   X(createStream, cuStreamCreate, hipStreamCreateWithFlags, void **, unsigned) \
   X(destroyStream, cuStreamDestroy_v2, hipStreamDestroy, void *)               \
   X(synchronizeStream, cuStreamSynchronize, hipStreamSynchronize, void *)      \
@@ -72,6 +86,14 @@
   X(sharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97,    \
     hipDeviceAttributeMaxSharedMemoryPerBlock, 74)                             \
   X(nonBlockingStream, CU_STREAM_NON_BLOCKING, 1, hipStreamNonBlocking, 1)     \
+  X(untimedEvent, CU_EVENT_DISABLE_TIMING, 2, hipEventDisableTiming, 2)        \
+  X(lazyPeerAccess, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1,                     \
+    hipIpcMemLazyEnablePeerAccess, 1)                                          \
+  X(peerAlreadyEnabled, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704,           \
+    hipErrorPeerAccessAlreadyEnabled, 704)                                     \
+  X(mappedMemory, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP, 3,     \
+    hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent,       \
+    0x40000003)                                                                \
   X(globalCapture, CU_STREAM_CAPTURE_MODE_GLOBAL, 0,                           \
     hipStreamCaptureModeGlobal, 0)                                             \
   X(relaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2,                         \
@@ -80,6 +102,20 @@
 namespace sluice::runtime {
 
 using Dim3 = std::array<int64_t, 3>;
+
+/// A CUipcMemHandle or a hipIpcMemHandle_t.
+struct MemoryName {
+  std::array<char, 64> bytes;
+};
+
+/// A CUDA context, or the number of a HIP device.
+enum class Context : uintptr_t {};
+
+/// Rows of bytes in device memory, each `pitch` bytes after the last.
+struct Rows {
+  void *first;
+  size_t pitch;
+};
 
 class Driver {
 public:
@@ -97,8 +133,10 @@ public:
 
   static Driver &get(Vendor vendor);
 
-  /// Opens the driver on first use, and gives the thread a device if it has
-  /// none. The other members work only after this.
+  /// Opens the driver on first use. The other members work only after this.
+  SluiceStatus load();
+
+  /// The same, and gives the thread a device if it has none.
   SluiceStatus enter();
 
   /// Fails with the driver's words for a `result` other than 0.
@@ -115,6 +153,25 @@ public:
   /// Whether the sizes are within the limits that this driver alone has.
   virtual bool fitsLaunch(const Dim3 &grid, const Dim3 &block) const = 0;
   virtual SluiceStatus allowSharedMemory(void *function, int bytes) const = 0;
+
+  /// Makes the device of this number the thread's.
+  virtual SluiceStatus selectDevice(int device) const = 0;
+  virtual SluiceStatus findContext(Context &context) const = 0;
+  virtual SluiceStatus enterContext(Context context) const = 0;
+  /// Lets kernels in the thread's context reach the memory of `peer`.
+  virtual SluiceStatus reachPeer(Context peer) const = 0;
+  /// For memory that peers write while a kernel reads it.
+  virtual SluiceStatus allocateCoherent(void **address, size_t bytes) const = 0;
+  /// How fast the clock runs that LLVM's `readsteadycounter` reads.
+  virtual SluiceStatus queryClock(int device, double &hertz) const = 0;
+  virtual SluiceStatus startFill(void *words, uint32_t value, size_t count,
+                                 void *stream) const = 0;
+  virtual SluiceStatus startCopy(Rows to, Rows from, size_t rows, size_t bytes,
+                                 void *stream) const = 0;
+
+  /// Runs `step` apart from any graph that is being captured. In another mode,
+  /// an allocation would invalidate that capture.
+  SluiceStatus outsideCapture(const Work &step) const;
 
 #define SLUICE_DECLARE(name, cuda, hip, ...) Function<__VA_ARGS__> name;
   SLUICE_DRIVER_FUNCTIONS(SLUICE_DECLARE)

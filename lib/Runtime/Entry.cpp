@@ -6,44 +6,18 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/Call.h"
+#include "Runtime/Collectives/Communicator.h"
+#include "Runtime/Types.h"
 
 #include <algorithm>
 #include <alloca.h>
 #include <array>
 #include <cinttypes>
 #include <span>
-#include <string_view>
 
 using namespace sluice::runtime;
 
 static constexpr uintptr_t kAlignment = 16;
-
-namespace {
-struct TypeInfo {
-  const char *name;
-  int64_t bytes;
-};
-} // namespace
-
-static TypeInfo describe(SluiceType type) {
-  static constexpr auto kTypes = std::to_array<TypeInfo>({{"unknown", 1},
-                                                          {"i1", 1},
-                                                          {"i8", 1},
-                                                          {"i16", 2},
-                                                          {"i32", 4},
-                                                          {"i64", 8},
-                                                          {"f16", 2},
-                                                          {"bf16", 2},
-                                                          {"f32", 4},
-                                                          {"f64", 8},
-                                                          {"f8E4M3FN", 1},
-                                                          {"f8E5M2", 1},
-                                                          {"f8E4M3FNUZ", 1},
-                                                          {"f8E5M2FNUZ", 1},
-                                                          {"f8E8M0FNU", 1}});
-  static_assert(kTypes.size() == SLUICE_F8E8M0FNU + 1);
-  return kTypes[type > 0 && type < std::ssize(kTypes) ? type : 0];
-}
 
 static Buffer getBuffer(const char *name, const SluiceTensor &tensor,
                         bool isWritten) {
@@ -213,9 +187,14 @@ static SluiceStatus run(Program &program, int64_t index,
                           buffers, count));
   Call::current().buffers = {buffers, count};
 
-  std::string_view target = program.library->target;
-  if (target != "cpu" && !target.starts_with("sim:"))
-    SLUICE_TRY(loadOnDevice(program, Call::current().device));
+  Call &call = Call::current();
+  const char *target = program.library->target;
+  if (isOnGpu(target))
+    SLUICE_TRY(loadOnDevice(program, call.device));
+  if (call.communicator) {
+    SLUICE_TRY(call.communicator->checkDevice());
+    SLUICE_TRY(call.communicator->check());
+  }
   program.code[index].run(arguments, results, workspace, neededBytes);
   return SLUICE_OK;
 }
@@ -241,7 +220,13 @@ SluiceStatus sluice::runtime::sluiceCallRun(Program *program, int64_t function,
   Call call;
   call.stream = stream;
   Call::Scope scope(call);
-  call.record(
-      run(*program, function, arguments, results, workspace, workspaceBytes));
+  if (int ranks = program->library->functions[function].ranks)
+    call.record(
+        findCommunicator(program->library->target, ranks, call.communicator));
+  if (call.getStatus() == SLUICE_OK)
+    call.record(
+        run(*program, function, arguments, results, workspace, workspaceBytes));
+  if (call.communicator)
+    call.communicator->endCall(call);
   return call.finish(program->library->functions[function].name);
 }

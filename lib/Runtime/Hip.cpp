@@ -62,3 +62,49 @@ bool HipDriver::fitsLaunch(const Dim3 &grid, const Dim3 &block) const {
       return false;
   return true;
 }
+
+SluiceStatus HipDriver::selectDevice(int device) const {
+  return setDevice(device);
+}
+
+SluiceStatus HipDriver::findContext(Context &context) const {
+  uint64_t device = 0;
+  SLUICE_TRY(identifyContext(device));
+  context = Context{device};
+  return SLUICE_OK;
+}
+
+SluiceStatus HipDriver::enterContext(Context context) const {
+  return setDevice(static_cast<int>(context));
+}
+
+SluiceStatus HipDriver::reachPeer(Context peer) const {
+  int result = enablePeerAccess.address(static_cast<int>(peer), 0);
+  return check(enablePeerAccess.symbol,
+               result == constants.peerAlreadyEnabled ? 0 : result);
+}
+
+SluiceStatus HipDriver::allocateCoherent(void **address, size_t bytes) const {
+  // Ordinary memory shows a peer's writes only once a kernel has ended.
+  return allocateWithFlags(address, bytes, hip::kUncached);
+}
+
+SluiceStatus HipDriver::queryClock(int device, double &hertz) const {
+  int kilohertz = 0;
+  SLUICE_TRY(getDeviceAttribute(&kilohertz, hip::kClockKilohertz, device));
+  if (kilohertz <= 0)
+    return fail(SLUICE_DEVICE_ERROR, "the GPU has no steady clock");
+  hertz = kilohertz * 1e3;
+  return SLUICE_OK;
+}
+
+SluiceStatus HipDriver::startFill(void *words, uint32_t value, size_t count,
+                                  void *stream) const {
+  return fillWords(words, static_cast<int>(value), count, stream);
+}
+
+SluiceStatus HipDriver::startCopy(Rows to, Rows from, size_t rows, size_t bytes,
+                                  void *stream) const {
+  return copyRows(to.first, to.pitch, from.first, from.pitch, bytes, rows,
+                  hip::kDeviceToDevice, stream);
+}

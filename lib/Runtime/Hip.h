@@ -13,9 +13,27 @@
 /// The functions that Driver lacks: X(name, symbol, parameter types...). The
 /// plain hipGetDeviceProperties fills in the structure of ROCm 5.
 #define SLUICE_HIP_FUNCTIONS(X)                                                \
-  X(getDeviceProperties, hipGetDevicePropertiesR0600, void *, int)
+  X(getDeviceProperties, hipGetDevicePropertiesR0600, void *, int)             \
+  X(setDevice, hipSetDevice, int)                                              \
+  X(enablePeerAccess, hipDeviceEnablePeerAccess, int, unsigned)                \
+  X(allocateWithFlags, hipExtMallocWithFlags, void **, size_t, unsigned)       \
+  X(fillWords, hipMemsetD32Async, void *, int, size_t, void *)                 \
+  X(copyRows, hipMemcpy2DAsync, void *, size_t, const void *, size_t, size_t,  \
+    size_t, int, void *)
+
+/// X(name, name in HIP's headers, value).
+#define SLUICE_HIP_CONSTANTS(X)                                                \
+  X(kClockKilohertz, hipDeviceAttributeWallClockRate, 10017)                   \
+  X(kUncached, hipDeviceMallocUncached, 3)                                     \
+  X(kDeviceToDevice, hipMemcpyDeviceToDevice, 3)
 
 namespace sluice::runtime {
+
+namespace hip {
+#define SLUICE_DEFINE(name, original, value) inline constexpr int name = value;
+SLUICE_HIP_CONSTANTS(SLUICE_DEFINE)
+#undef SLUICE_DEFINE
+} // namespace hip
 
 /// A hipDeviceProp_tR0600, of which only one field is read.
 struct alignas(8) HipDeviceProperties {
@@ -39,6 +57,16 @@ public:
   SluiceStatus allowSharedMemory(void *, int) const override {
     return SLUICE_OK;
   }
+  SluiceStatus selectDevice(int device) const override;
+  SluiceStatus findContext(Context &context) const override;
+  SluiceStatus enterContext(Context context) const override;
+  SluiceStatus reachPeer(Context peer) const override;
+  SluiceStatus allocateCoherent(void **address, size_t bytes) const override;
+  SluiceStatus queryClock(int device, double &hertz) const override;
+  SluiceStatus startFill(void *words, uint32_t value, size_t count,
+                         void *stream) const override;
+  SluiceStatus startCopy(Rows to, Rows from, size_t rows, size_t bytes,
+                         void *stream) const override;
 
 #define SLUICE_DECLARE(name, symbol, ...) Function<__VA_ARGS__> name;
   SLUICE_HIP_FUNCTIONS(SLUICE_DECLARE)

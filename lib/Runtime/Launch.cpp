@@ -101,17 +101,11 @@ SluiceStatus sluice::runtime::loadOnDevice(Program &program,
     return SLUICE_OK;
 
   std::scoped_lock lock(setupMutex);
-  SluiceStatus status = SLUICE_OK;
-  if (!find(program, contextId)) {
-    // Loading is no part of a graph that the caller may be capturing, and in
-    // any other mode it would invalidate that capture.
-    int mode = driver.constants.relaxedCapture;
-    SLUICE_TRY(driver.exchangeCaptureMode(&mode));
-    status = load(program, driver, contextId);
-    SLUICE_TRY(driver.exchangeCaptureMode(&mode));
-  }
+  if (!find(program, contextId))
+    SLUICE_TRY(driver.outsideCapture(
+        [&] { return load(program, driver, contextId); }));
   loaded = find(program, contextId);
-  return status;
+  return SLUICE_OK;
 }
 
 static SluiceStatus allowSharedMemory(const LoadedProgram &loaded,

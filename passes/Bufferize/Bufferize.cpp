@@ -8,6 +8,7 @@
 #include "sluice/Passes/Bufferize.h"
 
 #include "Bufferize/Donation.h"
+#include "Bufferize/InPlaceProducts.h"
 #include "Bufferize/PrepareTensors.h"
 #include "Bufferize/Signature.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -124,6 +125,8 @@ static LogicalResult bufferizeFunction(func::FuncOp function) {
       failed(bringBackCarriedTensors(function)) ||
       failed(bufferization::runOneShotBufferize(function, options, state)))
     return failure();
+
+  multiplyInPlace(function);
 
   // The ops in such a loop are parallel themselves, and its iterations could
   // not share temporaries if they ran side by side.

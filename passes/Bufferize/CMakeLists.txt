@@ -2,6 +2,7 @@ sluice_add_component(SluiceBufferize
   Bufferize.cpp
   Donation.cpp
   InlineCalls.cpp
+  InPlaceProducts.cpp
   OpModels.cpp
   PlanBuffers.cpp
   PrepareTensors.cpp

@@ -59,6 +59,21 @@ static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
 }
 
 static FailureOr<SmallVector<Value>>
+getInputBuffers(RewriterBase &rewriter, Operation *op,
+                const BufferizationOptions &options,
+                BufferizationState &state) {
+  SmallVector<Value> inputs;
+  for (Value operand : op->getOperands()) {
+    FailureOr<Value> buffer =
+        getContiguousBuffer(rewriter, op->getLoc(), operand, options, state);
+    if (failed(buffer))
+      return failure();
+    inputs.push_back(*buffer);
+  }
+  return inputs;
+}
+
+static FailureOr<SmallVector<Value>>
 allocateResults(RewriterBase &rewriter, Operation *op,
                 const BufferizationOptions &options) {
   ReifiedRankedShapedTypeDims shapes;
@@ -83,9 +98,8 @@ allocateResults(RewriterBase &rewriter, Operation *op,
 
 namespace {
 /// An op that reads its operands and writes each result to a new buffer.
-template <typename OpT>
-struct IntoBuffersModel
-    : BufferizableOpInterface::ExternalModel<IntoBuffersModel<OpT>, OpT> {
+template <typename Model, typename OpT>
+struct AllocatingModel : BufferizableOpInterface::ExternalModel<Model, OpT> {
   bool bufferizesToAllocation(Operation *, Value) const { return true; }
 
   bool bufferizesToMemoryRead(Operation *, OpOperand &,
@@ -109,24 +123,21 @@ struct IntoBuffersModel
                                           SmallVector<Value> &) const {
     return cast<BufferLikeType>(getContiguousType(value.getType()));
   }
+};
 
+template <typename OpT>
+struct IntoBuffersModel : AllocatingModel<IntoBuffersModel<OpT>, OpT> {
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {
-    SmallVector<Value> inputs;
-    for (Value operand : op->getOperands()) {
-      FailureOr<Value> buffer =
-          getContiguousBuffer(rewriter, op->getLoc(), operand, options, state);
-      if (failed(buffer))
-        return failure();
-      inputs.push_back(*buffer);
-    }
+    FailureOr<SmallVector<Value>> inputs =
+        getInputBuffers(rewriter, op, options, state);
     FailureOr<SmallVector<Value>> outputs =
         allocateResults(rewriter, op, options);
-    if (failed(outputs))
+    if (failed(inputs) || failed(outputs))
       return failure();
 
-    OperationState copy(op->getLoc(), op->getName(), inputs, TypeRange(),
+    OperationState copy(op->getLoc(), op->getName(), *inputs, TypeRange(),
                         op->getAttrDictionary().getValue());
     auto bufferized = cast<OpT>(rewriter.create(copy));
     rewriter.modifyOpInPlace(
@@ -135,6 +146,44 @@ struct IntoBuffersModel
     return success();
   }
 };
+
+/// The start of a collective, which comes first, bufferizes its wait too.
+template <typename OpT>
+struct CollectiveModel : AllocatingModel<CollectiveModel<OpT>, OpT> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    auto start = dyn_cast<StartOpInterface>(op);
+    if (!start)
+      return op->emitOpError("cannot be bufferized without its start");
+    WaitOp wait = start.getWait();
+    FailureOr<SmallVector<Value>> inputs =
+        getInputBuffers(rewriter, op, options, state);
+    FailureOr<SmallVector<Value>> outputs =
+        allocateResults(rewriter, wait, options);
+    if (failed(inputs) || failed(outputs))
+      return failure();
+
+    auto copy = cast<StartOpInterface>(rewriter.clone(*op));
+    rewriter.modifyOpInPlace(copy, [&] {
+      copy.getInputsMutable().assign(*inputs);
+      copy.getBuffersMutable().assign(*outputs);
+      copy->getResult(0).setType(
+          rewriter.getType<FutureType>(ArrayRef<Type>()));
+    });
+    rewriter.setInsertionPoint(wait);
+    WaitOp::create(rewriter, wait.getLoc(), TypeRange(), copy->getResult(0),
+                   copy->getOperands());
+    replaceOpWithBufferizedValues(rewriter, wait, *outputs);
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+
+template <typename... OpTs>
+void attachCollectiveModels(MLIRContext &context) {
+  (OpTs::template attachInterface<CollectiveModel<OpTs>>(context), ...);
+}
 
 /// An op that writes each result over an operand.
 template <typename OpT>
@@ -181,6 +230,8 @@ void mlir::sluice::registerBufferizationModels(DialectRegistry &registry) {
     PagedAttentionOp::attachInterface<IntoBuffersModel<PagedAttentionOp>>(
         *context);
     CacheUpdateOp::attachInterface<InPlaceModel<CacheUpdateOp>>(*context);
+    attachCollectiveModels<AllGatherStartOp, AllReduceStartOp,
+                           ReduceScatterStartOp, WaitOp>(*context);
     QuantizeOp::attachInterface<IntoBuffersModel<QuantizeOp>>(*context);
     ScaledMatmulOp::attachInterface<IntoBuffersModel<ScaledMatmulOp>>(*context);
   });

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -226,6 +227,10 @@ LogicalResult mlir::sluice::prepareTensors(func::FuncOp function) {
   function.walk([&](tensor::EmptyOp op) { empties.push_back(op); });
   llvm::for_each(empties, unshareEmpty);
   function.walk(unshareCaches);
+  // Nothing may overwrite a collective's input before its wait.
+  function.walk([](WaitOp op) {
+    op.getHeldMutable().assign(op.getStart()->getOperands());
+  });
   SmallVector<Carried> carried = findCarriedTensors(function);
   llvm::for_each(carried, checkShapeStays);
   // An updated tensor usually stays where it is. One-Shot Bufferize would not

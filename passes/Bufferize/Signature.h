@@ -17,6 +17,8 @@ namespace mlir::sluice {
 inline constexpr StringLiteral kSignatureAttr = "sluice.signature";
 /// On a function whose buffers are planned: its shapes function.
 inline constexpr StringLiteral kShapesAttr = "sluice.shapes";
+/// On a function that needs a communicator: how many ranks run it together.
+inline constexpr StringLiteral kRanksAttr = "sluice.ranks";
 /// On an argument: its name.
 inline constexpr StringLiteral kNameAttr = "sluice.name";
 /// On an argument that is updated in place: the index of the result that it

@@ -205,8 +205,38 @@ static LogicalResult decomposeFusion(FusionOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static Value createShardOp(KernelBuilder &b, StartOpInterface start,
+                           Value input, Type result) {
+  StringRef grid = start.getGridAttr().getValue();
+  ArrayRef<shard::GridAxis> axes = start.getGridAxes();
+  APInt axis(64, start.getDimension().value_or(0));
+  std::optional<shard::ReductionKind> reduction = start.getReductionKind();
+  if (!reduction)
+    return shard::AllGatherOp::create(b, result, grid, axes, input, axis);
+  if (start.scatters())
+    return shard::ReduceScatterOp::create(b, result, grid, axes, input,
+                                          *reduction, axis);
+  return shard::AllReduceOp::create(b, result, grid, axes, input, *reduction);
+}
+
+/// Upstream has collectives on tensors only.
+static LogicalResult decomposeCollective(WaitOp op, PatternRewriter &rewriter) {
+  StartOpInterface start = op.getStart();
+  if (!start.getBuffers().empty())
+    return failure();
+  KernelBuilder b(start.getLoc(), start);
+  SmallVector<Value> results;
+  for (auto [input, type] :
+       llvm::zip_equal(start.getInputs(), op.getResultTypes()))
+    results.push_back(createShardOp(b, start, input, type));
+  rewriter.replaceOp(op, results);
+  rewriter.eraseOp(start);
+  return success();
+}
+
 void mlir::sluice::populateDecomposePatterns(RewritePatternSet &patterns) {
   patterns.add(decomposeAttention);
+  patterns.add(decomposeCollective);
   patterns.add(decomposeFusion);
   patterns.add(decomposeQuantize);
   patterns.add(decomposeMatmul);

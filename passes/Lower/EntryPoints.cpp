@@ -162,7 +162,8 @@ static Value describeFunction(HostBuilder &b, const Export &function,
   Value run = defineEntry(b, function.symbol, "sluiceCallRun", index,
                           {pointer, pointer, pointer, pointer, b.getI64Type()});
   return b.aggregate({b.string(function.name), b.i32(inputs.size()),
-                      b.i32(outputs.size()), arguments, results, shapes, run});
+                      b.i32(outputs.size()), arguments, results, shapes, run,
+                      b.i32(function.ranks)});
 }
 
 static LLVM::GlobalOp defineLibrary(HostBuilder &b, const Target &target,

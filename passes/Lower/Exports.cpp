@@ -93,7 +93,8 @@ void mlir::sluice::writeExports(ModuleOp module, ArrayRef<Export> exports) {
          {"signature", TypeAttr::get(function.signature)},
          {"arguments", b.getStrArrayAttr(llvm::to_vector_of<StringRef>(
                            function.argumentNames))},
-         {"donations", b.getDenseI64ArrayAttr(function.donations)}}));
+         {"donations", b.getDenseI64ArrayAttr(function.donations)},
+         {"ranks", b.getI64IntegerAttr(function.ranks)}}));
   module->setAttr(kExportsAttr, b.getArrayAttr(entries));
 }
 
@@ -106,9 +107,10 @@ static std::optional<Export> readExport(Attribute attribute) {
   auto type = entry.getAs<TypeAttr>("signature");
   auto arguments = entry.getAs<ArrayAttr>("arguments");
   auto donations = entry.getAs<DenseI64ArrayAttr>("donations");
+  auto ranks = entry.getAs<IntegerAttr>("ranks");
   auto signature = type ? dyn_cast<FunctionType>(type.getValue()) : nullptr;
   if (!name || !symbol || toIdentifier(symbol) != symbol.getValue() ||
-      !signature || !arguments || !donations ||
+      !signature || !arguments || !donations || !ranks ||
       donations.size() != signature.getNumInputs() ||
       arguments.size() != signature.getNumInputs() ||
       !llvm::all_of(arguments, llvm::IsaPred<StringAttr>))
@@ -121,7 +123,8 @@ static std::optional<Export> readExport(Attribute attribute) {
                   symbol.str(),
                   signature,
                   {},
-                  llvm::to_vector(donations.asArrayRef())};
+                  llvm::to_vector(donations.asArrayRef()),
+                  ranks.getValue().trySExtValue().value_or(0)};
   for (StringRef argument : arguments.getAsValueRange<StringAttr>())
     function.argumentNames.push_back(argument.str());
   return function;

@@ -34,6 +34,8 @@ struct Export {
   SmallVector<std::string> argumentNames;
   /// For each argument, the result that it is donated to, or -1.
   SmallVector<int64_t> donations;
+  /// How many ranks run it together, or 0 if it needs no communicator.
+  int64_t ranks = 0;
 
   /// The argument that is donated to `result`, or -1.
   int64_t getDonor(size_t result) const {

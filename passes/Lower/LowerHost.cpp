@@ -20,7 +20,6 @@
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_LOWERHOSTPASS
-#include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "sluice/Passes/Lower.h.inc"
 } // namespace mlir::sluice
 
@@ -83,6 +82,8 @@ static LogicalResult collectExports(ModuleOp module,
       std::optional<int64_t> result = getDonatedResult(body, i);
       function.donations.push_back(result.value_or(-1));
     }
+    if (auto ranks = body->getAttrOfType<IntegerAttr>(kRanksAttr))
+      function.ranks = ranks.getValue().trySExtValue().value_or(0);
     exports.push_back(std::move(function));
   }
   chooseSymbols(exports);

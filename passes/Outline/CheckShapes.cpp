@@ -58,8 +58,8 @@ public:
   void run() {
     TypeSwitch<Operation *>(op)
         .Case<CacheUpdateOp, PagedAttentionOp, QuantizeOp, ScaledMatmulOp,
-              linalg::LinalgOp, tensor::CastOp, tensor::ConcatOp,
-              tensor::ExpandShapeOp, tensor::ExtractSliceOp,
+              StartOpInterface, linalg::LinalgOp, tensor::CastOp,
+              tensor::ConcatOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
               tensor::InsertSliceOp, tensor::ReshapeOp>(
             [&](auto typed) { check(typed); })
         .Default([&](Operation *) { checkElementwise(); });
@@ -164,6 +164,27 @@ private:
                   "one entry more in starts than the table has rows");
     else if (Value table = update.getTable())
       requireSize(table, 0, tokens, "one row of the table for each token");
+  }
+
+  void check(StartOpInterface start) {
+    std::optional<int64_t> axis = start.getDimension();
+    int64_t members = start.getGroupSize();
+    for (auto [index, input] : llvm::enumerate(start.getInputs())) {
+      if (axis && start.scatters())
+        require((b.dim(input, *axis) % members).equals(0),
+                "dimension " + Twine(*axis) +
+                    " to be a multiple of the group's " + Twine(members) +
+                    " ranks");
+      if (start.getBuffers().empty())
+        continue;
+      for (int64_t dim : llvm::seq(getType(input).getRank())) {
+        Int size = b.dim(input, dim);
+        if (dim == axis)
+          size = start.gathers() ? size * members : size / members;
+        requireSize(start.getBuffers()[index], dim, size,
+                    "the buffer to fit the result in dimension " + Twine(dim));
+      }
+    }
   }
 
   /// Interval arithmetic. The right side of all but a sum is a constant.

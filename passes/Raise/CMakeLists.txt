@@ -5,6 +5,8 @@ sluice_add_component(SluiceRaise
   Attention/Plan.cpp
   Attention/RaiseAttention.cpp
   Attention/Softmax.cpp
+  CollectiveAxes.cpp
+  Collectives.cpp
   Contraction.cpp
   DeadOps.cpp
   ExpandUnraised.cpp
@@ -25,6 +27,7 @@ sluice_add_component(SluiceRaise
   ShapeFacts.cpp
   Tabulate.cpp
   TensorSteps.cpp
+  TorchCollectives.cpp
   Tracer.cpp
   Update/RaiseUpdate.cpp
   Update/Scatter.cpp

@@ -5,8 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Raise/Collectives.h"
 #include "Raise/ForeignOps.h"
 #include "Support/KernelBuilder.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -15,6 +17,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
 #include "sluice/Passes/Raise.h"
 
 namespace mlir::sluice {
@@ -105,6 +108,9 @@ namespace {
 struct ExpandUnraisedPass
     : sluice::impl::ExpandUnraisedPassBase<ExpandUnraisedPass> {
   void runOnOperation() override {
+    raiseTorchCollectives(getOperation());
+    raiseShardCollectives(getOperation());
+    expandGridQueries(getOperation());
     getOperation()->walk([](Operation *op) {
       if (std::optional<IndexedScatter> scatter = IndexedScatter::read(op))
         expandScatter(op, *scatter);

@@ -25,8 +25,7 @@ static ArrayRef<int64_t> getSizes(Value tensor) {
   return cast<RankedTensorType>(tensor.getType()).getShape();
 }
 
-/// A printer writes an op's own attributes as properties or as attributes.
-static Attribute getForeignAttr(Operation *op, StringRef name) {
+Attribute raising::getForeignAttr(Operation *op, StringRef name) {
   auto properties =
       dyn_cast_if_present<DictionaryAttr>(op->getPropertiesAsAttribute());
   return properties && properties.contains(name) ? properties.get(name)

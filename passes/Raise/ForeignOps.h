@@ -17,6 +17,9 @@
 
 namespace mlir::sluice::raising {
 
+/// A printer writes an op's own attributes as properties or as attributes.
+Attribute getForeignAttr(Operation *op, StringRef name);
+
 /// Whether the op is named `tm_tensor.scatter`.
 bool isForeignScatter(Operation *op);
 

@@ -7,6 +7,7 @@
 
 #include "sluice/Passes/Raise.h"
 
+#include "Raise/Collectives.h"
 #include "Raise/ForeignOps.h"
 #include "Raise/Raiser.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -68,6 +69,8 @@ namespace {
 
 struct RaisePass : sluice::impl::RaisePassBase<RaisePass> {
   void runOnOperation() override {
+    raiseTorchCollectives(getOperation());
+    raiseShardCollectives(getOperation());
     getOperation()->walk([](FunctionOpInterface function) {
       if (!function.isExternal())
         raiseFunction(function.getFunctionBody());

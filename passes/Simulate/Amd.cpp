@@ -221,9 +221,9 @@ LogicalResult mlir::sluice::modelAmdOp(Operation *op, CallBuilder &b) {
             LLVM::FenceOp, MakeBufferRsrcOp, RawPtrBufferLoadLdsOp,
             ReadfirstlaneOp, SWaitcntOp, WaitAsynccntOp, WaitDscntOp>(
           [&](auto known) { return model(known, b); })
+      .Case([&](SSleepOp) { return b.replaceWithCall("sluiceSimSleep"); })
       // Hints, and waits for what is over at once here.
       .Case<IglpOpt, SchedBarrier, SchedGroupBarrier, SetPrioOp, SNopOp,
-            SSleepOp, WaitLoadcntOp, WaitStorecntOp>(
-          [&](auto) { return b.replace(); })
+            WaitLoadcntOp, WaitStorecntOp>([&](auto) { return b.replace(); })
       .Default([&](Operation *) { return modelAmdProduct(op, b); });
 }

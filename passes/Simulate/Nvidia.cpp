@@ -268,6 +268,7 @@ LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
       .Case([&](RcpApproxFtzF32Op) {
         return b.replaceWithApproximation(Approximation::Reciprocal);
       })
+      .Case([&](NanosleepOp) { return b.replaceWithCall("sluiceSimSleep"); })
       .Case([&](LaneIdOp) { return b.replaceWithPlace(Place::Lane); })
       .Case([&](WarpSizeOp) { return b.replace(b.i32(target.warpSize)); })
       .Case<Barrier0Op, BarrierOp>([&](auto) {

@@ -98,6 +98,9 @@ static LogicalResult modelOp(Operation *op, CallBuilder &b) {
   if (std::optional<Target::Kind> vendor = findVendor(op, b.getTarget()))
     return vendor == Target::Kind::Amd ? modelAmdOp(op, b)
                                        : modelNvidiaOp(op, b);
+  if (getIntrinsicName(op) == "llvm.readsteadycounter" &&
+      llvm::equal(op->getResultTypes(), ArrayRef<Type>(b.getI64Type())))
+    return b.replace(b.call("sluiceSimClock", {}, b.getI64Type()));
   if (!isa_and_present<LLVM::LLVMDialect>(op->getDialect()) ||
       isa<LLVM::CallIntrinsicOp>(op))
     return b.refuseAsUnmodelled();

@@ -44,6 +44,12 @@ static SmallVector<Value> getPredecessors(Value value) {
                       memref::CollapseShapeOp, memref::ExpandShapeOp, RebaseOp>(
           op))
     return {op->getOperand(0)};
+  if (auto fused = dyn_cast_if_present<FusionOp>(op))
+    return {fused.getBody()->getTerminator()->getOperand(
+        cast<OpResult>(value).getResultNumber())};
+  if (auto fused = dyn_cast<FusionOp>(value.getParentBlock()->getParentOp());
+      fused && !op)
+    return {fused.getOperand(cast<BlockArgument>(value).getArgNumber())};
   // A linalg op's destination often gives no more than a shape.
   if (auto update = dyn_cast_if_present<DestinationStyleOpInterface>(op);
       update && !isa<linalg::LinalgOp>(op))
@@ -85,14 +91,18 @@ SetVector<Value> mlir::sluice::getAncestors(Value value) {
   return ancestors;
 }
 
+SmallVector<Value> mlir::sluice::findUpdatedOrigins(Operation *root) {
+  SmallVector<Value> origins;
+  root->walk([&](Operation *op) {
+    llvm::append_range(origins,
+                       llvm::map_range(getCachesWritten(op), getOrigin));
+  });
+  return origins;
+}
+
 bool mlir::sluice::updatesAny(Operation *root, const DenseSet<Value> &origins) {
-  auto check = [&](Operation *op) {
-    for (Value cache : getCachesWritten(op))
-      if (origins.contains(getOrigin(cache)))
-        return WalkResult::interrupt();
-    return WalkResult::advance();
-  };
-  return root->walk(check).wasInterrupted();
+  return llvm::any_of(findUpdatedOrigins(root),
+                      [&](Value origin) { return origins.contains(origin); });
 }
 
 /// Whether `buffer` is sure to start at a multiple of 16 bytes, as whole

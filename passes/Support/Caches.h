@@ -36,7 +36,10 @@ Value getOrigin(Value value);
 /// have had inserted.
 SetVector<Value> getAncestors(Value value);
 
-/// Whether `root`, or an op in it, updates a cache with one of these origins.
+/// The origins of the caches that `root`, or an op in it, updates.
+SmallVector<Value> findUpdatedOrigins(Operation *root);
+
+/// Whether any of those is one of `origins`.
 bool updatesAny(Operation *root, const DenseSet<Value> &origins);
 
 /// Whether a kernel can take the memref `buffer`, at most after a

@@ -90,6 +90,30 @@ class Run:
     stdout: str
 
 
+def _name(inputs: Sequence[Array] | Mapping[str, Array]) -> Mapping[str, Array]:
+    if isinstance(inputs, Mapping):
+        return inputs
+    return {f"arg{i}": array for i, array in enumerate(inputs)}
+
+
+def _call(
+    start: Sequence[str | Path], flags: Sequence[str], output: Path, status: int
+) -> subprocess.CompletedProcess[str]:
+    command = shlex.split(os.environ.get("SLUICE_RUN_WRAPPER", ""))
+    command += ["sluice-run", *map(str, start), *flags, f"--output={output}"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == status, (
+        f"sluice-run exited with {done.returncode}\n{done.stdout}{done.stderr}"
+    )
+    return done
+
+
+def _collect(done: subprocess.CompletedProcess[str], output: Path) -> Run:
+    arrays = read_safetensors(output) if done.returncode == 0 else {}
+    results = [arrays[f"result{i}"] for i in range(len(arrays))]
+    return Run(results, done.stderr, done.stdout)
+
+
 def run(
     program: str | Path,
     inputs: Sequence[Array] | Mapping[str, Array],
@@ -98,27 +122,40 @@ def run(
     status: int = 0,
 ) -> Run:
     """Runs MLIR text or a file, and asserts that it exits with `status`."""
-    if not isinstance(inputs, Mapping):
-        inputs = {f"arg{i}": array for i, array in enumerate(inputs)}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if isinstance(program, str):
             (folder / "program.mlir").write_text(program)
             program = folder / "program.mlir"
-        output = folder / "results.safetensors"
-        command = shlex.split(os.environ.get("SLUICE_RUN_WRAPPER", ""))
-        command += ["sluice-run", str(program), f"--target={target}", *flags]
-        command += [f"--output={output}"]
         if inputs:
-            write_safetensors(folder / "inputs.safetensors", inputs)
-            command += [f"--input={folder / 'inputs.safetensors'}"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert done.returncode == status, (
-            f"sluice-run exited with {done.returncode}\n{done.stdout}{done.stderr}"
+            write_safetensors(folder / "inputs.safetensors", _name(inputs))
+            flags = [*flags, f"--input={folder / 'inputs.safetensors'}"]
+        output = folder / "results.safetensors"
+        done = _call([program, f"--target={target}"], flags, output, status)
+        return _collect(done, output)
+
+
+def run_ranks(
+    source: str,
+    inputs: Sequence[Sequence[Array] | Mapping[str, Array]],
+    target: str = "cpu",
+    flags: Sequence[str] = (),
+    status: int = 0,
+) -> list[Run]:
+    """Like `run`, with a process for each rank's `inputs`."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "program.mlir").write_text(source)
+        for rank, arrays in enumerate(inputs):
+            write_safetensors(folder / f"in{rank}.safetensors", _name(arrays))
+        done = _call(
+            [folder / "program.mlir", f"--target={target}", f"--ranks={len(inputs)}"],
+            [*flags, f"--input={folder}/in{{rank}}.safetensors"],
+            folder / "out{rank}.safetensors",
+            status,
         )
-        arrays = read_safetensors(output) if status == 0 else {}
-    results = [arrays[f"result{i}"] for i in range(len(arrays))]
-    return Run(results, done.stderr, done.stdout)
+        outputs = [folder / f"out{rank}.safetensors" for rank in range(len(inputs))]
+        return [_collect(done, output) for output in outputs]
 
 
 def opt(source: str, *flags: str) -> str:

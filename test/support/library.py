@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 OK, INVALID_ARGUMENT, NO_DEVICE, DEVICE_ERROR, INCOMPATIBLE_LIBRARY = range(5)
-I8, I32, I64, BF16, F32, F8E4M3FN = 2, 4, 5, 7, 8, 10
+COMMUNICATION_ERROR = 5
+I8, I16, I32, I64, BF16, F32, F8E4M3FN = 2, 3, 4, 5, 7, 8, 10
 
 
 class Tensor(ctypes.Structure):

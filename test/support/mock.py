@@ -26,6 +26,9 @@ class MockDriver:
     def __init__(self, path):
         self.calls, self.failing, self.capture_mode = [], set(), 0
         self.handler = HANDLER(self.handle)
+        self.stand_behind(path)
+
+    def stand_behind(self, path):
         # Once it is loaded, the runtime's dlopen finds it by its soname.
         slot = ctypes.c_void_p.in_dll(ctypes.CDLL(str(path)), "mockHandler")
         slot.value = ctypes.cast(self.handler, ctypes.c_void_p).value

@@ -45,6 +45,20 @@ int main(int argc, char **argv) {
       cl::desc("Compare with the unoptimised program on the CPU"));
   cl::opt<bool> benchmark("benchmark", ours,
                           cl::desc("Print the median time of a call"));
+  cl::opt<int64_t> ranks("ranks", ours,
+                         cl::desc("Start this many processes, with {rank} in "
+                                  "file names for each one's number"));
+  cl::opt<double> timeout(
+      "timeout", ours, cl::init(60), cl::value_desc("seconds"),
+      cl::desc("How long a rank waits for another (default: 60)"));
+  cl::opt<decltype(SLUICE_ENGINE_AUTO)> engine(
+      "engine", ours, cl::desc("What carries a GPU's collectives"),
+      cl::init(SLUICE_ENGINE_AUTO),
+      cl::values(clEnumValN(SLUICE_ENGINE_AUTO, "auto",
+                            "Whichever suits each (default)"),
+                 clEnumValN(SLUICE_ENGINE_KERNELS, "kernels",
+                            "Generated kernels, on one node"),
+                 clEnumValN(SLUICE_ENGINE_NCCL, "nccl", "NCCL or RCCL")));
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Runs a function with Sluice\n");
 
@@ -56,7 +70,13 @@ int main(int argc, char **argv) {
                         .random = std::nullopt,
                         .output = output,
                         .check = check,
-                        .benchmark = benchmark};
+                        .benchmark = benchmark,
+                        .ranks = std::nullopt,
+                        .timeoutSeconds = timeout,
+                        .engine = engine,
+                        .commandLine = {argv, argv + argc}};
+  if (ranks.getNumOccurrences() != 0)
+    options.ranks = ranks;
   if (random)
     options.random = {.seed = seed, .dynamicSize = dynamicSize};
   return mlir::failed(runProgram(options)) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -19,6 +19,28 @@ def CheckTargetPass : Pass<"sluice-check-target", "::mlir::ModuleOp"> {
   let options = [LowerTargetOption];
 }
 
+def LowerCollectivesPass : Pass<"sluice-lower-collectives", "::mlir::ModuleOp"> {
+  let summary = "Turns collectives into calls of the runtime, and kernels";
+  let description = [{
+    Takes starts and waits on memrefs, and `shard.process_linear_index`. For a
+    GPU, a start also launches a kernel over peer memory, unless the runtime
+    gives the collective to NCCL. Each function records how many ranks run it in
+    the attribute `sluice.ranks`.
+  }];
+  let options = [
+    LowerTargetOption,
+    Option<"minimal", "minimal", "bool", "true",
+           "Give small static shapes the minimal kernel">
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::ROCDL::ROCDLDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
 def ExpandOpsPass : Pass<"sluice-expand-ops", "::mlir::ModuleOp"> {
   let summary = "Expands ops that have no counterpart in LLVM";
   let description = [{

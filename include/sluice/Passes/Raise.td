@@ -20,12 +20,16 @@ def RaisePass : Pass<"sluice-raise"> {
     elements through indexing maps and dataflow, so the spelling does not
     matter.
 
-    A near miss stays as it is, and gets a remark that names the rule it breaks.
-    The rules are in `docs/raising.md` and `docs/raising-caches.md`.
+    Each `shard.all_gather`, `all_reduce` and `reduce_scatter` becomes a start
+    and a wait.
 
-    Two ops of torch-mlir are known by name: `tm_tensor.scatter`, and
-    `tm_tensor.attention`, which first becomes `linalg` ops. Other unregistered
-    ops are left alone.
+    A near miss stays as it is, and gets a remark that names the rule it breaks.
+    The rules are in `docs/raising.md`, `docs/raising-caches.md` and
+    `docs/collectives.md`.
+
+    Some ops of torch-mlir are known by name: PyTorch's functional collectives,
+    `tm_tensor.scatter`, and `tm_tensor.attention`, which first becomes `linalg`
+    ops. Other unregistered ops are left alone.
   }];
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect", "cf::ControlFlowDialect",
@@ -34,7 +38,7 @@ def RaisePass : Pass<"sluice-raise"> {
 }
 
 def ExpandUnraisedPass : Pass<"sluice-expand-unraised"> {
-  let summary = "Expands the scatters and attention that were not raised";
+  let summary = "Expands the ops that have no other lowering";
   let description = [{
     Turns `tensor.scatter` and `tm_tensor.scatter` into loops that write one
     element at a time, and `tm_tensor.attention` into `linalg` ops. These ops
@@ -43,10 +47,15 @@ def ExpandUnraisedPass : Pass<"sluice-expand-unraised"> {
 
     An index that is out of range writes nothing. In `tm_tensor.scatter` a
     negative one counts from the end, as it does in PyTorch.
+
+    Collectives become starts and waits, as they do when raised.
+    `shard.all_slice`, `grid_shape` and `process_multi_index` become arithmetic
+    on `shard.process_linear_index`.
   }];
   let dependentDialects = [
-    "arith::ArithDialect", "cf::ControlFlowDialect", "linalg::LinalgDialect",
-    "scf::SCFDialect", "tensor::TensorDialect"
+    "affine::AffineDialect", "arith::ArithDialect", "cf::ControlFlowDialect",
+    "linalg::LinalgDialect", "scf::SCFDialect", "sluice::SluiceDialect",
+    "tensor::TensorDialect"
   ];
 }
 

@@ -34,6 +34,7 @@ enum {
   SLUICE_NO_DEVICE = 2,
   SLUICE_DEVICE_ERROR = 3,
   SLUICE_INCOMPATIBLE_LIBRARY = 4,
+  SLUICE_COMMUNICATION_ERROR = 5,
 };
 
 typedef int32_t SluiceType;
@@ -104,6 +105,8 @@ typedef struct SluiceFunction {
   const SluiceParameter *results;
   SluiceShapesFunction shapes;
   SluiceRunFunction run;
+  /// The ranks that run it together, or 0 if it needs no communicator.
+  int32_t ranks;
 } SluiceFunction;
 
 typedef struct SluiceLibrary {
@@ -114,8 +117,63 @@ typedef struct SluiceLibrary {
   const SluiceFunction *functions;
 } SluiceLibrary;
 
-/// The message of this thread's last failed call. In libSluiceRuntime.
+/// One rank's connection to the others.
+typedef struct SluiceCommunicator SluiceCommunicator;
+
+/// An all-gather in host memory: puts each rank's `own` bytes into `all`, in
+/// the order of the ranks. Returns 0 if it succeeds.
+typedef int32_t (*SluiceExchange)(void *context, const void *own, void *all,
+                                  size_t bytes);
+
+/// What carries a GPU's collectives.
+enum {
+  /// Generated kernels, but NCCL or RCCL across nodes and for large messages.
+  SLUICE_ENGINE_AUTO = 0,
+  SLUICE_ENGINE_KERNELS = 1,
+  SLUICE_ENGINE_NCCL = 2,
+};
+
+/// Zero is each field's default. The ranks find each other through the first
+/// there is of `mpi`, `exchange` and `nccl`. With none, there is one rank.
+typedef struct SluiceCommunicatorOptions {
+  /// sizeof(SluiceCommunicatorOptions), so that it can grow.
+  size_t size;
+  /// The target of the libraries that will use it: `sluice_library.target`.
+  const char *target;
+  /// The address of an MPI_Comm. The CPU target needs one for several ranks.
+  const void *mpi;
+  /// An ncclComm_t of all ranks, to use in place of a new one.
+  void *nccl;
+  /// With its `context`, and this rank's number of `ranks`. It may be called
+  /// again for as long as the communicator lives.
+  SluiceExchange exchange;
+  void *context;
+  int32_t rank;
+  int32_t ranks;
+  int32_t engine;
+  /// How long a rank waits for another. The default is 60.
+  double timeoutSeconds;
+} SluiceCommunicatorOptions;
+
+// libSluiceRuntime has the rest.
+
+/// The message of this thread's last failed call.
 const char *sluiceLastError(void);
+
+/// All ranks call this together, each with its GPU current.
+SluiceStatus sluiceCreateCommunicator(const SluiceCommunicatorOptions *options,
+                                      SluiceCommunicator **communicator);
+
+/// Chooses the communicator, or none, for the functions that this thread calls.
+/// Gives the one that it had.
+SluiceCommunicator *sluiceSetCommunicator(SluiceCommunicator *communicator);
+
+/// Gives the first failure of a collective that has ended, and does not wait.
+/// On a GPU, call it after synchronising the stream and before using results.
+SluiceStatus sluiceCheckCommunicator(SluiceCommunicator *communicator);
+
+/// Its streams must be synchronised, and its graphs not be launched again.
+void sluiceDestroyCommunicator(SluiceCommunicator *communicator);
 
 #ifdef __cplusplus
 }

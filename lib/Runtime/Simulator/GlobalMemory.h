@@ -25,8 +25,10 @@ const char *describe(Use use);
 
 class GlobalMemory {
 public:
-  explicit GlobalMemory(std::span<const runtime::Buffer> buffers)
-      : buffers(buffers.begin(), buffers.end()) {}
+  explicit GlobalMemory(const runtime::Call &call)
+      : buffers(call.buffers.begin(), call.buffers.end()) {
+    buffers.insert(buffers.end(), call.mailboxes.begin(), call.mailboxes.end());
+  }
 
   /// Ties `pointer` to the buffer that it points into, if there is one.
   Address import(const void *pointer);

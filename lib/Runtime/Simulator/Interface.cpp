@@ -7,6 +7,8 @@
 
 #include "Runtime/Simulator/Workgroup.h"
 
+#include <chrono>
+
 using namespace sluice;
 using namespace sluice::simulator;
 
@@ -63,6 +65,14 @@ void simulator::sluiceSimFailAssertion(Site site, Address message) {
 }
 
 void simulator::sluiceSimRepeat(Site site) { Lane::current().repeat(site); }
+
+void simulator::sluiceSimSleep(Site) { Lane::current().sleep(); }
+
+uint64_t simulator::sluiceSimClock(Site) {
+  return std::chrono::nanoseconds(
+             std::chrono::steady_clock::now().time_since_epoch())
+      .count();
+}
 
 void simulator::sluiceSimBarrier(Site site) {
   Lane &lane = Lane::current();

@@ -113,6 +113,12 @@ SLUICE_SIM_CALL void sluiceSimFailAssertion(Site site, Address message);
 /// Comes before each branch that may repeat a loop.
 SLUICE_SIM_CALL void sluiceSimRepeat(Site site);
 
+/// Lets other lanes and other ranks run.
+SLUICE_SIM_CALL void sluiceSimSleep(Site site);
+
+/// Nanoseconds of real time.
+SLUICE_SIM_CALL uint64_t sluiceSimClock(Site site);
+
 /// Waits for all lanes of the workgroup that have not ended.
 SLUICE_SIM_CALL void sluiceSimBarrier(Site site);
 

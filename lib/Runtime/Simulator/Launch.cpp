@@ -73,6 +73,9 @@ static SluiceStatus runWorkgroups(Launch &launch) {
   uint64_t count = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
   uint64_t first = launch.random() % count;
   bool isBackwards = launch.random() % 2;
+  // A collective's workgroup waits for its namesakes on the other ranks.
+  if (!Call::current().mailboxes.empty())
+    first = isBackwards = false;
   for (uint64_t i = 0; i < count; ++i) {
     Size3 id = delinearize((first + (isBackwards ? count - i : i)) % count,
                            launch.grid);
@@ -105,7 +108,7 @@ static SluiceStatus simulate(const Kernel &kernel, Sizes grid, Sizes block,
                   narrow(block),
                   seed,
                   seconds,
-                  GlobalMemory(Call::current().buffers),
+                  GlobalMemory(Call::current()),
                   SharedMemory(sharedEnd, kernel.warpSize)};
     return runWorkgroups(launch);
   } catch (const std::bad_alloc &) {

@@ -9,6 +9,8 @@
 
 #include <cinttypes>
 #include <ctime>
+#include <thread>
+#include <utility>
 
 using namespace sluice::simulator;
 namespace context = boost::context;
@@ -18,6 +20,8 @@ static constexpr uint64_t kLogMostTurns = 16;
 
 /// The turns of loops after which a lane lets others run.
 static constexpr uint32_t kTurnsPerPause = 1024;
+
+static constexpr std::chrono::microseconds kSleep(50);
 
 static thread_local Workgroup *currentWorkgroup;
 
@@ -97,6 +101,12 @@ void Lane::repeat(Site at) {
   if (++turns % kTurnsPerPause != 0)
     return;
   workgroup.checkTime(at);
+  suspend();
+}
+
+void Lane::sleep() {
+  warp.asleep |= getBit();
+  warp.ready &= ~getBit();
   suspend();
 }
 
@@ -211,6 +221,17 @@ void Workgroup::runWarp(Warp &warp) {
   }
 }
 
+bool Workgroup::wakeSleepers() {
+  bool wakes = false;
+  for (Warp &warp : warps) {
+    wakes |= warp.asleep != 0;
+    warp.ready |= std::exchange(warp.asleep, 0);
+  }
+  if (wakes)
+    std::this_thread::sleep_for(kSleep);
+  return wakes;
+}
+
 void Workgroup::run() {
   std::vector<Warp *> ready;
   while (true) {
@@ -218,9 +239,10 @@ void Workgroup::run() {
     for (Warp &warp : warps)
       if (warp.ready != 0)
         ready.push_back(&warp);
-    if (ready.empty())
+    if (!ready.empty())
+      runWarp(*ready[launch.random() % ready.size()]);
+    else if (!wakeSleepers())
       break;
-    runWarp(*ready[launch.random() % ready.size()]);
   }
   for (const Warp &warp : warps)
     if (warp.alive != 0)

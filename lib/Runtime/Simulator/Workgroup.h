@@ -72,8 +72,9 @@ struct Warp {
 
   uint32_t index;
   std::span<Lane> lanes;
-  /// The lanes that have not ended, that can run, and that wait in `meet`.
-  LaneMask alive = 0, ready = 0, meeting = 0;
+  /// The lanes that have not ended, that can run, that wait in `meet`, and that
+  /// sleep.
+  LaneMask alive = 0, ready = 0, meeting = 0, asleep = 0;
 };
 
 /// What each lane of a party passed to `meet`.
@@ -123,6 +124,10 @@ struct Lane {
   /// Counts a turn of a loop, so that one that spins neither starves the other
   /// lanes nor runs for ever.
   void repeat(Site at);
+
+  /// Lets all other lanes run until they wait or sleep too, and then the
+  /// host's other threads.
+  void sleep();
 
   Workgroup &workgroup;
   Warp &warp;
@@ -229,6 +234,8 @@ private:
 
   void start(Lane &lane);
   void runWarp(Warp &warp);
+  /// Returns whether any lane was asleep.
+  bool wakeSleepers();
   void checkTime(Site site);
 
   std::vector<std::pair<const void *, std::unique_ptr<Unit>>> units;

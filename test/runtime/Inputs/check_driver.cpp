@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Runtime/Collectives/Nccl.h"
 #include "Runtime/Cuda.h"
 #include "Runtime/Hip.h"
 
@@ -39,6 +40,8 @@ constexpr bool isAlike() {
     return std::is_pointer_v<Theirs> &&
            isAlike<std::remove_pointer_t<Ours>,
                    std::remove_pointer_t<Theirs>>();
+  else if constexpr (std::is_class_v<Ours>)
+    return std::is_class_v<Theirs> && sizeof(Ours) == sizeof(Theirs);
   else if constexpr (std::is_enum_v<Theirs>)
     return std::is_same_v<Ours, int> && sizeof(Theirs) == sizeof(int);
   else
@@ -55,7 +58,10 @@ constexpr bool matches(Driver::Function<Ours...> Owner::*,
   static_assert(matches(&OurDriver::name, &symbol), #name);
 #define CHECK_SHARED(name, cuda, hip, ...) CHECK_OWN(name, CHOOSE(cuda, hip))
 #define CHECK_SHARED_CONSTANT(name, cuda, cudaValue, hip, hipValue)            \
-  static_assert(CHOOSE(cuda, hip) == CHOOSE(cudaValue, hipValue), #name);
+  static_assert((CHOOSE(cuda, hip)) == CHOOSE(cudaValue, hipValue), #name);
+#define CHECK_CONSTANT(name, original, value)                                  \
+  static_assert((original) == (value), #name);
+
 SLUICE_DRIVER_FUNCTIONS(CHECK_SHARED)
 SLUICE_DRIVER_CONSTANTS(CHECK_SHARED_CONSTANT)
 static_assert(sizeof(Result) == sizeof(int) &&
@@ -63,6 +69,7 @@ static_assert(sizeof(Result) == sizeof(int) &&
 
 #ifdef __HIP_PLATFORM_AMD__
 SLUICE_HIP_FUNCTIONS(CHECK_OWN)
+SLUICE_HIP_CONSTANTS(CHECK_CONSTANT)
 static_assert(sizeof(hipDeviceProp_tR0600) == sizeof(HipDeviceProperties));
 static_assert(alignof(hipDeviceProp_tR0600) == alignof(HipDeviceProperties));
 static_assert(offsetof(hipDeviceProp_tR0600, gcnArchName) ==
@@ -70,10 +77,35 @@ static_assert(offsetof(hipDeviceProp_tR0600, gcnArchName) ==
 static_assert(sizeof(hipDeviceProp_tR0600::gcnArchName) ==
               sizeof(HipDeviceProperties::gcnArchName));
 #else
-#define CHECK_CONSTANT(name, original, value)                                  \
-  static_assert((original) == (value), #name);
 SLUICE_CUDA_FUNCTIONS(CHECK_OWN)
 SLUICE_CUDA_CONSTANTS(CHECK_CONSTANT)
+#define CHECK_FIELD(ours, theirs)                                              \
+  static_assert(offsetof(cuda::RowCopy, ours) ==                               \
+                offsetof(CUDA_MEMCPY2D, theirs));
+CHECK_FIELD(from.memory, srcMemoryType)
+CHECK_FIELD(from.device, srcDevice)
+CHECK_FIELD(from.pitch, srcPitch)
+CHECK_FIELD(to.memory, dstMemoryType)
+CHECK_FIELD(to.device, dstDevice)
+CHECK_FIELD(to.pitch, dstPitch)
+CHECK_FIELD(bytes, WidthInBytes)
+CHECK_FIELD(rows, Height)
 static_assert(sizeof(CUtensorMap) == cuda::kTensorMapBytes);
 static_assert(alignof(CUtensorMap) <= cuda::kTensorMapBytes);
+#endif
+
+#ifdef CHECK_NCCL
+#include <nccl.h>
+
+template <typename... Ours, typename... Theirs>
+constexpr bool matches(Nccl::Function<Ours...> Nccl::*,
+                       ncclResult_t (*)(Theirs...)) {
+  return (isAlike<Ours, Theirs>() && ...);
+}
+
+#define CHECK_CALL(name, symbol, ...)                                          \
+  static_assert(matches(&Nccl::name, &symbol), #name);
+SLUICE_NCCL_FUNCTIONS(CHECK_CALL)
+SLUICE_NCCL_CONSTANTS(CHECK_CONSTANT)
+static_assert(sizeof(ncclResult_t) == sizeof(int) && ncclSuccess == 0);
 #endif

@@ -5,21 +5,33 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// It is a libamdhip64 if MOCK_HIP is defined, and else a libcuda.
+// It is a libamdhip64 if MOCK_HIP is defined, a libnccl if MOCK_NCCL is, and
+// else a libcuda.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Runtime/Collectives/Nccl.h"
 #include "Runtime/Cuda.h"
 #include "Runtime/Hip.h"
 
 extern "C" {
-/// Each argument is widened to a word.
+/// Each argument is widened to a word, and a structure is its address.
 int (*mockHandler)(const char *function, const uint64_t *arguments);
+}
+
+using namespace sluice::runtime;
+
+template <typename T>
+static uint64_t toWord(const T &argument) {
+  if constexpr (std::is_class_v<T>)
+    return (uint64_t)&argument;
+  else
+    return (uint64_t)argument;
 }
 
 template <typename... Parameters>
 static int forward(const char *function, Parameters... arguments) {
-  std::array<uint64_t, sizeof...(Parameters)> words{(uint64_t)arguments...};
+  std::array<uint64_t, sizeof...(Parameters)> words{toWord(arguments)...};
   return mockHandler(function, words.data());
 }
 
@@ -33,7 +45,11 @@ static int forward(const char *function, Parameters... arguments) {
   }                                                                            \
   extern "C" [[gnu::ifunc("resolve_" #symbol)]] int symbol(__VA_ARGS__);
 
-#ifdef MOCK_HIP
+#if defined(MOCK_NCCL)
+#define DEFINE_SHARED(...)
+SLUICE_NCCL_FUNCTIONS(DEFINE)
+extern "C" const char *ncclGetErrorString(int) { return "a mock's error"; }
+#elif defined(MOCK_HIP)
 #define DEFINE_SHARED(name, cuda, hip, ...) DEFINE(name, hip, __VA_ARGS__)
 SLUICE_HIP_FUNCTIONS(DEFINE)
 #else

@@ -23,9 +23,11 @@ def Sluice_Dialect : Dialect {
     The meaning of an op is what `--sluice-decompose` turns it into.
   }];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"
+    "::mlir::arith::ArithDialect", "::mlir::shard::ShardDialect",
+    "::mlir::tensor::TensorDialect"
   ];
   let hasConstantMaterializer = 1;
+  let useDefaultTypePrinterParser = 1;
 }
 
 class Sluice_Op<string mnemonic, list<Trait> traits = []>

@@ -9,6 +9,8 @@
 #define SLUICE_DIALECT_SLUICE_SLUICEOPS_H
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Shard/IR/ShardDialect.h"
+#include "mlir/Dialect/Shard/IR/ShardOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
@@ -26,9 +28,25 @@ namespace mlir::sluice {
 /// The value of a float or integer attribute, as an `f32`.
 APFloat roundToF32(Attribute number);
 
+inline constexpr int64_t kMostRanks = 1 << 20;
+
+/// The size of a grid, if that is static and from 1 to `kMostRanks`.
+std::optional<int64_t> countRanks(shard::GridOp grid);
+
+class WaitOp;
+
+namespace detail {
+LogicalResult verifyStart(Operation *operation);
+} // namespace detail
+
 } // namespace mlir::sluice
 
 #include "sluice/Dialect/Sluice/SluiceDialect.h.inc"
+
+#include "sluice/Dialect/Sluice/SluiceInterfaces.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "sluice/Dialect/Sluice/SluiceTypes.h.inc"
 
 #define GET_OP_CLASSES
 #include "sluice/Dialect/Sluice/SluiceOps.h.inc"

@@ -9,6 +9,7 @@
 #define SLUICE_DIALECT_SLUICE_SLUICEOPS_TD
 
 include "sluice/Dialect/Sluice/CacheOps.td"
+include "sluice/Dialect/Sluice/CollectiveOps.td"
 include "sluice/Dialect/Sluice/FusionOps.td"
 include "sluice/Dialect/Sluice/SluiceBase.td"
 

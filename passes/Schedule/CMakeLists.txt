@@ -1,0 +1,7 @@
+sluice_add_component(SluiceSchedule
+  Convoy.cpp
+  CostModel.cpp
+  Functions.cpp
+  RewriteGathers.cpp
+  ScheduleCollectives.cpp
+)
