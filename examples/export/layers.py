@@ -33,6 +33,8 @@ class Layer:
     dynamic: Dimensions = field(default_factory=lambda: of_activations(0))
     # Whether attention is exported as one op, and not as products and a softmax.
     keeps_attention: bool = False
+    # The size of its process group, if it has collectives.
+    ranks: int = 0
 
 
 def quantize_blocks(x: Tensor, rows: int, cols: int) -> tuple[Tensor, Tensor]:
