@@ -3,7 +3,17 @@
 import sys
 from pathlib import Path
 
-SECTIONS = ("matmul", "portable", "decode", "fp8-cache", "prefill", "skewed", "update")
+SECTIONS = (
+    "matmul",
+    "portable",
+    "decode",
+    "fp8-cache",
+    "prefill",
+    "skewed",
+    "update",
+    "gather",
+    "overlap",
+)
 
 BLOCK = 128
 # N and K of large linear layers.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cases
 import ceiling
+import collective_cases
 import probe
 import update_cases
 
@@ -141,6 +142,18 @@ def compile_updates(options: argparse.Namespace) -> None:
     compile_library(options.build, library, update_cases.source(), [])
 
 
+def compile_collectives(options: argparse.Namespace) -> None:
+    wanted = [
+        (variant, collective_cases.RANKS) for variant in collective_cases.VARIANTS
+    ]
+    for variant, ranks in wanted + [("sluice", ranks) for ranks in options.ranks]:
+        library = collective_cases.library_path(options.folder, variant, ranks)
+        text = collective_cases.source(ranks, variant)
+        compile_library(
+            options.build, library, text, collective_cases.VARIANTS[variant]
+        )
+
+
 COMPILERS = {
     "matmul": [compile_matmul],
     "portable": [compile_portable],
@@ -149,6 +162,8 @@ COMPILERS = {
     "prefill": [compile_attention],
     "skewed": [compile_attention],
     "update": [compile_updates],
+    "gather": [compile_collectives],
+    "overlap": [compile_collectives],
 }
 
 
@@ -174,6 +189,13 @@ def main() -> None:
         default=[],
         metavar="ROWSxKEYS",
         help="also measure this tile of attention, such as 128x64",
+    )
+    parser.add_argument(
+        "--ranks",
+        action="append",
+        default=[],
+        type=int,
+        help="also compile the gathers for multi_gpu.py, on this many GPUs",
     )
     options = parser.parse_args()
 

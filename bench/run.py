@@ -2,12 +2,14 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import attention
 import cases
+import collectives
 import matmul
 import portable
 import torch
@@ -22,6 +24,8 @@ MEASURES: dict[str, Callable[[argparse.Namespace], object]] = {
     "prefill": lambda options: attention.measure_prefill(options.folder),
     "skewed": lambda options: attention.measure_skewed(options.folder),
     "update": lambda options: updates.measure(options.folder),
+    "gather": lambda options: collectives.measure_gathers(options.folder),
+    "overlap": lambda options: collectives.measure_overlap(options.folder),
 }
 
 
@@ -37,6 +41,8 @@ def main() -> None:
 
     if not (options.folder / cases.RUNTIME).exists():
         sys.exit(f"no libraries in {options.folder}: run compile.py first")
+    # Ranks that wait for each other must not share a queue of the card's.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
     if not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU")
     torch.set_default_device("cuda")
