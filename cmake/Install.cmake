@@ -12,11 +12,13 @@ target_compile_features(Sluice INTERFACE cxx_std_20)
 install(TARGETS ${programs} ${libraries} EXPORT SluiceTargets
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(TARGETS SluicePlugin LIBRARY DESTINATION lib)
-if(TARGET SluiceMpi)
-  set_target_properties(SluiceMpi PROPERTIES
-    INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS SluiceMpi LIBRARY DESTINATION lib)
-endif()
+foreach(optional SluiceMpi SluiceStore)
+  if(TARGET ${optional})
+    set_target_properties(${optional} PROPERTIES
+      INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${optional} LIBRARY DESTINATION lib)
+  endif()
+endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include
   DESTINATION .
   FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN *.td

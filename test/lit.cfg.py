@@ -99,6 +99,7 @@ features = {
     "compute-sanitizer": find_program("compute-sanitizer"),
     "mlir-opt": find_program("mlir-opt"),
     "mpi": (build / "lib/libSluiceMpi.so").exists(),
+    "rocksdb": (build / "lib/libSluiceStore.so").exists(),
     "mpi4py": has_module("mpi4py"),
     "torch-mlir": has_module("torch_mlir"),
     # A build folder that was copied elsewhere cannot install itself.

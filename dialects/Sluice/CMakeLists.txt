@@ -8,4 +8,5 @@ sluice_add_component(SluiceDialect
   SluiceDialect.cpp
   SluiceFolders.cpp
   SluiceOps.cpp
+  TableOps.cpp
 )

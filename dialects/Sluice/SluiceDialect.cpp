@@ -38,7 +38,7 @@ void SluiceDialect::initialize() {
 #define GET_OP_LIST
 #include "sluice/Dialect/Sluice/SluiceOps.cpp.inc"
       >();
-  addTypes<FutureType>();
+  addTypes<BatchType, FutureType>();
   addInterfaces<VersionedBytecode<1>, SluiceInliner>();
 }
 

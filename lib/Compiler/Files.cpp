@@ -105,23 +105,23 @@ mlir::sluice::readFile(StringRef path, uint64_t maxBytes, bool endsInNul) {
 
 /// Takes the stream's error, which would otherwise end the process.
 static Error writeAndFlush(llvm::raw_fd_ostream &os,
-                           function_ref<void(raw_ostream &)> write) {
-  write(os);
+                           function_ref<Error(raw_ostream &)> write) {
+  Error error = write(os);
   os.flush();
   std::error_code code = os.error();
   os.clear_error();
-  return llvm::errorCodeToError(code);
+  return error ? std::move(error) : llvm::errorCodeToError(code);
 }
 
 static Error writeDirectly(StringRef path,
-                           function_ref<void(raw_ostream &)> write) {
+                           function_ref<Error(raw_ostream &)> write) {
   std::error_code code;
   llvm::raw_fd_ostream os(path, code);
   return code ? llvm::errorCodeToError(code) : writeAndFlush(os, write);
 }
 
 static Error writeByRenaming(StringRef path,
-                             function_ref<void(raw_ostream &)> write) {
+                             function_ref<Error(raw_ostream &)> write) {
   // Write through a symbolic link, not over it.
   SmallString<128> target;
   if (fs::real_path(path, target))
@@ -145,8 +145,8 @@ static Error writeByRenaming(StringRef path,
   return llvm::errorCodeToError(fs::rename(temporary, target));
 }
 
-Error mlir::sluice::writeFile(StringRef path,
-                              function_ref<void(raw_ostream &)> write) {
+Error mlir::sluice::tryToWriteFile(StringRef path,
+                                   function_ref<Error(raw_ostream &)> write) {
   bool isSpecial =
       path == "-" || (fs::exists(path) && !fs::is_regular_file(path));
   Error error =
@@ -155,4 +155,12 @@ Error mlir::sluice::writeFile(StringRef path,
     return Error::success();
   return makeError("{0}: cannot write: {1}", path == "-" ? "<stdout>" : path,
                    toString(std::move(error)));
+}
+
+Error mlir::sluice::writeFile(StringRef path,
+                              function_ref<void(raw_ostream &)> write) {
+  return tryToWriteFile(path, [&](raw_ostream &os) {
+    write(os);
+    return Error::success();
+  });
 }

@@ -34,6 +34,9 @@ readFile(StringRef path, uint64_t maxBytes, bool endsInNul);
 /// Replaces `path` with all that `write` produces, or fails and leaves it as it
 /// was. Standard output (`-`), pipes and devices are written directly.
 llvm::Error writeFile(StringRef path, function_ref<void(raw_ostream &)> write);
+/// The same, for a `write` that can fail.
+llvm::Error tryToWriteFile(StringRef path,
+                           function_ref<llvm::Error(raw_ostream &)> write);
 
 } // namespace mlir::sluice
 

@@ -40,7 +40,8 @@ static constexpr StringLiteral kOptionalPasses[] = {"raise",
                                                     "hoist-scales",
                                                     "rewrite-gathers",
                                                     "schedule-collectives",
-                                                    "minimal-collectives"};
+                                                    "minimal-collectives",
+                                                    "pipeline-prefetch"};
 
 static bool isEnabled(const LowerOptions &options, StringRef pass) {
   return !llvm::is_contained(options.disabled, pass);
@@ -71,6 +72,7 @@ static void addRaiseStage(OpPassManager &pm) {
 void mlir::sluice::buildOptimizePipeline(OpPassManager &pm) {
   addRaiseStage(pm);
   pm.addPass(createRewriteGathersPass());
+  pm.addPass(createPipelinePrefetchPass());
   pm.addPass(createFusePass());
   pm.addPass(createScheduleCollectivesPass());
 }
@@ -96,6 +98,7 @@ static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
   if (target.isGpu() && isEnabled(options, "outline-tiles"))
     pm.addPass(createOutlineTilesPass(
         {target.getName(), /*portable=*/!isEnabled(options, "tma")}));
+  pm.addPass(createLowerTablesPass({target.getName()}));
   pm.addPass(createPlanBuffersPass());
 }
 
@@ -152,6 +155,8 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
   }
   if (isEnabled(options, "rewrite-gathers"))
     pm.addPass(createRewriteGathersPass());
+  if (isEnabled(options, "pipeline-prefetch"))
+    pm.addPass(createPipelinePrefetchPass());
   pm.addPass(createExpandUnraisedPass());
   if (isEnabled(options, "fuse"))
     pm.addPass(createFusePass());

@@ -9,6 +9,7 @@ sluice_add_objects(SluiceRunner
   Ranks.cpp
   Run.cpp
   Safetensors.cpp
+  Tables.cpp
   Tensor.cpp
 )
 target_include_directories(SluiceRunner PRIVATE

@@ -96,6 +96,8 @@ private:
   LogicalResult compileSource();
   LogicalResult compile(ModuleOp module);
   Error connect(const SluiceFunction &function);
+  Expected<std::vector<Tensor>> runOnTables(const SluiceFunction &function,
+                                            ArrayRef<Tensor> arguments);
   Error execute();
   Error finish(ArrayRef<Tensor> results);
   Error check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results);
@@ -324,7 +326,31 @@ Error Runner::connect(const SluiceFunction &function) {
   return ranks.connect(machine.target, options.engine).moveInto(communicator);
 }
 
+/// What a call has changed before it fails is kept, as it would be in memory.
+Expected<std::vector<Tensor>>
+Runner::runOnTables(const SluiceFunction &function,
+                    ArrayRef<Tensor> arguments) {
+  Tables tables;
+  TableOptions paths = options.tables;
+  for (std::string &path :
+       llvm::concat<std::string>(paths.folders, paths.imports, paths.exports))
+    path = nameForRank(path);
+  if (Error error = tables.open(*library, paths))
+    return error;
+  std::vector<Tensor> results;
+  Error error = runOnce(function, arguments, machine.gpu.get(), communicator)
+                    .moveInto(results);
+  if (Error any = joinErrors(std::move(error), tables.save(getSpeaker())))
+    return any;
+  if (Error failure = tables.writeExports())
+    return failure;
+  return results;
+}
+
 Error Runner::execute() {
+  if (library->numTables != 0 && (options.check || options.benchmark))
+    return makeError("--check and --benchmark would run the program again, and "
+                     "so change its tables");
   Expected<const SluiceFunction &> function =
       findFunction(*library, options.entry);
   if (!function)
@@ -338,8 +364,7 @@ Error Runner::execute() {
     return arguments.takeError();
   if (Error error = connect(*function))
     return error;
-  Expected<std::vector<Tensor>> results =
-      runOnce(*function, *arguments, machine.gpu.get(), communicator);
+  Expected<std::vector<Tensor>> results = runOnTables(*function, *arguments);
   if (!results)
     return results.takeError();
 

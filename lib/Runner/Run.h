@@ -9,6 +9,7 @@
 #define SLUICE_LIB_RUNNER_RUN_H
 
 #include "Arguments.h"
+#include "Tables.h"
 
 namespace mlir::sluice {
 
@@ -21,6 +22,7 @@ struct RunOptions {
   std::vector<std::string> disabled;
   std::vector<std::string> inputs;
   std::optional<RandomFill> random;
+  TableOptions tables;
   std::string output;
   bool check = false;
   bool benchmark = false;

@@ -187,18 +187,13 @@ mlir::sluice::readSafetensors(const std::shared_ptr<llvm::MemoryBuffer> &file) {
   return tensors;
 }
 
-void mlir::sluice::writeSafetensors(ArrayRef<Tensor> tensors, raw_ostream &os) {
-  // The format allows no padding between tensors. With the widest elements
-  // first, each is aligned without any.
-  auto sorted = llvm::to_vector(llvm::make_pointer_range(tensors));
-  llvm::sort(sorted, [](const Tensor *a, const Tensor *b) {
-    return std::pair(b->type->bytes, a) < std::pair(a->type->bytes, b);
-  });
-
+void mlir::sluice::writeSafetensorsHeader(ArrayRef<const Tensor *> tensors,
+                                          raw_ostream &os) {
   json::Object root;
   uint64_t offset = 0;
-  for (const Tensor *tensor : sorted) {
-    uint64_t end = offset + tensor->bytes.size();
+  for (const Tensor *tensor : tensors) {
+    uint64_t end =
+        offset + countBytes(tensor->shape, tensor->type->bytes).value_or(0);
     root[tensor->name] =
         json::Object{{"dtype", tensor->type->dtype},
                      {"shape", json::Array(tensor->shape)},
@@ -212,6 +207,17 @@ void mlir::sluice::writeSafetensors(ArrayRef<Tensor> tensors, raw_ostream &os) {
   llvm::support::endian::write<uint64_t>(os, header.size(),
                                          llvm::endianness::little);
   os << header;
+}
+
+void mlir::sluice::writeSafetensors(ArrayRef<Tensor> tensors, raw_ostream &os) {
+  // The format allows no padding between tensors. With the widest elements
+  // first, each is aligned without any.
+  auto sorted = llvm::to_vector(llvm::make_pointer_range(tensors));
+  llvm::sort(sorted, [](const Tensor *a, const Tensor *b) {
+    return std::pair(b->type->bytes, a) < std::pair(a->type->bytes, b);
+  });
+
+  writeSafetensorsHeader(sorted, os);
   for (const Tensor *tensor : sorted)
     os << tensor->bytes;
 }

@@ -17,6 +17,10 @@ namespace mlir::sluice {
 llvm::Expected<std::vector<Tensor>>
 readSafetensors(const std::shared_ptr<llvm::MemoryBuffer> &file);
 
+/// Writes all but the data, which must follow in this order. So that each is
+/// aligned, wider elements come first.
+void writeSafetensorsHeader(ArrayRef<const Tensor *> tensors, raw_ostream &os);
+
 void writeSafetensors(ArrayRef<Tensor> tensors, raw_ostream &os);
 
 } // namespace mlir::sluice

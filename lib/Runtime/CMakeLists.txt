@@ -27,6 +27,12 @@ add_library(SluiceRuntime SHARED
   Collectives/Reduce.cpp
   Collectives/SimulatedCommunicator.cpp
   Collectives/Watchdog.cpp
+  Tables/Cache.cpp
+  Tables/Calls.cpp
+  Tables/Directory.cpp
+  Tables/OpenTable.cpp
+  Tables/Space.cpp
+  Tables/Table.cpp
 )
 set_target_properties(SluiceRuntime PROPERTIES
   SOVERSION ${abi_version}
@@ -41,3 +47,4 @@ target_link_options(SluiceRuntime PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
 
 add_subdirectory(Collectives/Mpi)
 add_subdirectory(Simulator)
+add_subdirectory(Tables/RocksDb)

@@ -10,6 +10,8 @@
 #include <array>
 #include <cstdarg>
 #include <cstdio>
+#include <dlfcn.h>
+#include <filesystem>
 
 using namespace sluice::runtime;
 
@@ -48,6 +50,15 @@ SluiceStatus Call::finish(const char *function) const {
   if (status == SLUICE_OK)
     return SLUICE_OK;
   return fail(status, "%s: %s", function, message.c_str());
+}
+
+void *sluice::runtime::findInCompanion(const char *file, const char *symbol,
+                                       int scope) {
+  Dl_info runtime{};
+  dladdr(reinterpret_cast<void *>(&sluiceLastError), &runtime);
+  auto path = std::filesystem::path(runtime.dli_fname).replace_filename(file);
+  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_NODELETE | scope);
+  return library ? dlsym(library, symbol) : nullptr;
 }
 
 void sluice::runtime::sluiceFail(const char *message) {

@@ -11,6 +11,7 @@
 #include "Runtime/Program.h"
 
 #include <atomic>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -22,6 +23,8 @@
   } while (false)
 
 namespace sluice::runtime {
+
+struct Batches;
 
 // The simulator, a library of its own, takes part in calls.
 #pragma GCC visibility push(default)
@@ -69,6 +72,10 @@ public:
   std::span<const Buffer> mailboxes;
   /// Null unless the function needs one.
   SluiceCommunicator *communicator = nullptr;
+  const SluiceLibrary *library = nullptr;
+  /// Null until the function uses a table. Its kernels may then touch `tables`.
+  std::shared_ptr<Batches> batches;
+  std::span<const Buffer> tables;
 
 private:
   std::atomic<SluiceStatus> status = SLUICE_OK;
@@ -76,6 +83,13 @@ private:
 };
 
 #pragma GCC visibility pop
+
+/// Loads the library `file` from the runtime's folder, for good. After null,
+/// dlerror() says why.
+void *findInCompanion(const char *file, const char *symbol, int scope);
+
+/// Fails unless the host has opened all of the program's tables.
+SluiceStatus checkTablesAreOpen(const Program &program, const Call &call);
 
 /// Fails if this CPU lacks one of `features`.
 SluiceStatus checkCpuFeatures(const char *features);

@@ -51,6 +51,8 @@
   X(copyToHost, cuMemcpyDtoH_v2, hipMemcpyDtoH, void *, const void *, size_t)  \
   X(startCopyToHost, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, void *,         \
     const void *, size_t, void *)                                              \
+  X(copyOnDevice, cuMemcpyDtoDAsync_v2, hipMemcpyDtoDAsync, void *,            \
+    const void *, size_t, void *)                                              \
   X(allocateOnHost, cuMemHostAlloc, hipHostMalloc, void **, size_t, unsigned)  \
   X(freeOnHost, cuMemFreeHost, hipHostFree, void *)                            \
   X(exportMemory, cuIpcGetMemHandle, hipIpcGetMemHandle, MemoryName *, void *) \

@@ -195,6 +195,8 @@ static SluiceStatus run(Program &program, int64_t index,
     SLUICE_TRY(call.communicator->checkDevice());
     SLUICE_TRY(call.communicator->check());
   }
+  call.library = program.library;
+  SLUICE_TRY(checkTablesAreOpen(program, call));
   program.code[index].run(arguments, results, workspace, neededBytes);
   return SLUICE_OK;
 }
@@ -228,5 +230,6 @@ SluiceStatus sluice::runtime::sluiceCallRun(Program *program, int64_t function,
         run(*program, function, arguments, results, workspace, workspaceBytes));
   if (call.communicator)
     call.communicator->endCall(call);
+  call.batches.reset();
   return call.finish(program->library->functions[function].name);
 }

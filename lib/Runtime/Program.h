@@ -30,6 +30,7 @@ struct FunctionCode {
 };
 
 struct LoadedProgram;
+struct TableCode;
 
 /// The private half of a library.
 struct Program {
@@ -49,6 +50,8 @@ struct Program {
   int64_t constantBytes;
   /// The runtime's list of the contexts that hold this program.
   LoadedProgram *loaded;
+  /// Null if it has no tables.
+  const TableCode *tableCode;
 };
 
 /// Runs the iterations [begin, end) of a parallel loop.

@@ -32,6 +32,10 @@ static MutableOperandRange getOutputsMutable(PagedAttentionOp op) {
   return op.getBufferMutable();
 }
 
+static MutableOperandRange getOutputsMutable(EmbeddingBagOp op) {
+  return op.getBufferMutable();
+}
+
 /// The buffer of `tensor` as kernels need it, contiguous and aligned, or else a
 /// copy of it.
 static FailureOr<Value> getContiguousBuffer(RewriterBase &rewriter,
@@ -64,8 +68,10 @@ getInputBuffers(RewriterBase &rewriter, Operation *op,
                 BufferizationState &state) {
   SmallVector<Value> inputs;
   for (Value operand : op->getOperands()) {
-    FailureOr<Value> buffer =
-        getContiguousBuffer(rewriter, op->getLoc(), operand, options, state);
+    FailureOr<Value> buffer = isa<TensorType>(operand.getType())
+                                  ? getContiguousBuffer(rewriter, op->getLoc(),
+                                                        operand, options, state)
+                                  : operand;
     if (failed(buffer))
       return failure();
     inputs.push_back(*buffer);
@@ -185,6 +191,26 @@ void attachCollectiveModels(MLIRContext &context) {
   (OpTs::template attachInterface<CollectiveModel<OpTs>>(context), ...);
 }
 
+/// An op on a table, which gives no tensor.
+template <typename OpT>
+struct TableModel : AllocatingModel<TableModel<OpT>, OpT> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    FailureOr<SmallVector<Value>> inputs =
+        getInputBuffers(rewriter, op, options, state);
+    if (failed(inputs))
+      return failure();
+    rewriter.modifyOpInPlace(op, [&] { op->setOperands(*inputs); });
+    return success();
+  }
+};
+
+template <typename... OpTs>
+void attachTableModels(MLIRContext &context) {
+  (OpTs::template attachInterface<TableModel<OpTs>>(context), ...);
+}
+
 /// An op that writes each result over an operand.
 template <typename OpT>
 struct InPlaceModel
@@ -232,6 +258,8 @@ void mlir::sluice::registerBufferizationModels(DialectRegistry &registry) {
     CacheUpdateOp::attachInterface<InPlaceModel<CacheUpdateOp>>(*context);
     attachCollectiveModels<AllGatherStartOp, AllReduceStartOp,
                            ReduceScatterStartOp, WaitOp>(*context);
+    attachTableModels<EmbeddingUpdateOp, PrefetchOp, TableWriteOp>(*context);
+    EmbeddingBagOp::attachInterface<IntoBuffersModel<EmbeddingBagOp>>(*context);
     QuantizeOp::attachInterface<IntoBuffersModel<QuantizeOp>>(*context);
     ScaledMatmulOp::attachInterface<IntoBuffersModel<ScaledMatmulOp>>(*context);
   });

@@ -57,7 +57,6 @@ public:
 private:
   Value describe(KernelBuilder &b, StartOpInterface start,
                  const KernelPlan &plan, bool hasKernel, bool isOverlapped);
-  Value allocate(int64_t bytes);
   void launch(KernelBuilder &b, StartOpInterface start, const KernelPlan &plan,
               Value arguments);
   gpu::GPUFuncOp createKernel(StartOpInterface start, const KernelPlan &plan);
@@ -70,21 +69,6 @@ private:
 };
 } // namespace
 
-static Value getData(KernelBuilder &b, Value buffer) {
-  Int address =
-      b.wrap(memref::ExtractAlignedPointerAsIndexOp::create(b, buffer));
-  return LLVM::IntToPtrOp::create(b, b.getType<LLVM::LLVMPointerType>(),
-                                  Value(address.to(b.getI64Type())));
-}
-
-static std::string getName(Operation *op) {
-  std::string name = op->getName().getStringRef().str();
-  if (auto place = op->getLoc()->findInstanceOf<FileLineColLoc>())
-    name += llvm::formatv(" ({0}:{1}:{2})", place.getFilename().getValue(),
-                          place.getLine(), place.getColumn());
-  return name;
-}
-
 Value CollectiveLowering::describe(KernelBuilder &b, StartOpInterface start,
                                    const KernelPlan &plan, bool hasKernel,
                                    bool isOverlapped) {
@@ -96,16 +80,16 @@ Value CollectiveLowering::describe(KernelBuilder &b, StartOpInterface start,
   for (auto [input, output] :
        llvm::zip_equal(start.getInputs(), start.getBuffers())) {
     int64_t rank = cast<MemRefType>(input.getType()).getRank();
-    messages.append({getData(b, input),
+    messages.append({host.getData(input),
                      host.i32(getAbiType(input.getType()).code),
                      host.i32(rank)});
     for (int64_t dim : llvm::seq(StartOpInterface::kMostRank))
       messages.push_back(dim < rank ? b.dim(input, dim).to(b.getI64Type())
                                     : host.i64(0));
-    messages.push_back(getData(b, output));
+    messages.push_back(host.getData(output));
   }
   return host.spill(host.aggregate(
-      {host.string(getName(start)), host.i32(llvm::to_underlying(plan.kind)),
+      {host.describe(start), host.i32(llvm::to_underlying(plan.kind)),
        host.i32(llvm::to_underlying(plan.reduction)),
        host.i64(start.getDimension().value_or(0)),
        axes.empty() ? host.null() : host.spill(host.aggregate(axes)),
@@ -194,8 +178,8 @@ void CollectiveLowering::launch(KernelBuilder &b, StartOpInterface start,
   }
   Int workgroups = b.constant(i64, plan.isMinimal ? plan.getWorkgroups() : 1);
   for (auto [index, tensors] : llvm::enumerate(operands.tensors)) {
-    tensors = {getData(b, start.getInputs()[index]),
-               getData(b, start.getBuffers()[index])};
+    tensors = {host.getData(start.getInputs()[index]),
+               host.getData(start.getBuffers()[index])};
     if (plan.isMinimal)
       continue;
     std::tie(tensors.units, tensors.rowUnits) =
@@ -217,18 +201,13 @@ void CollectiveLowering::launch(KernelBuilder &b, StartOpInterface start,
                             /*dynamicSharedMemorySize=*/nullptr, values);
 }
 
-Value CollectiveLowering::allocate(int64_t bytes) {
-  return LLVM::AllocaOp::create(host, host.getPointerType(), host.getI64Type(),
-                                host.i64(bytes / 8));
-}
-
 void CollectiveLowering::lower(StartOpInterface start, bool isOverlapped) {
   host.moveBefore(start);
   KernelBuilder b(start.getLoc(), start);
   KernelPlan plan(start, mayBeMinimal);
   bool hasKernel = target.isGpu() && plan.members <= runtime::kMostKernelRanks;
-  Value arguments = allocate(sizeof(KernelArguments)),
-        ticket = allocate(sizeof(int64_t));
+  Value arguments = host.allocate(sizeof(KernelArguments)),
+        ticket = host.allocate(sizeof(int64_t));
   host.callRuntimeOrReturn(
       "sluiceBeginStart",
       {describe(b, start, plan, hasKernel, isOverlapped), arguments});

@@ -166,15 +166,35 @@ static Value describeFunction(HostBuilder &b, const Export &function,
                       b.i32(function.ranks)});
 }
 
+/// A SluiceTableInfo.
+static Value describeTable(HostBuilder &b, Attribute attributes) {
+  auto table = cast<DictionaryAttr>(attributes);
+  auto type = cast<ShapedType>(table.getAs<TypeAttr>("type").getValue());
+  return b.aggregate({b.string(table.getAs<StringAttr>("sym_name")),
+                      b.i64(type.getDimSize(0)), b.i64(type.getDimSize(1)),
+                      b.i64(table.getAs<IntegerAttr>("cache_rows").getInt()),
+                      b.i32(getAbiType(type).code)});
+}
+
+static ArrayRef<Attribute> getTables(HostBuilder &b) {
+  auto tables = b.getModule()->getAttrOfType<ArrayAttr>(kTablesAttr);
+  return tables ? tables.getValue() : ArrayRef<Attribute>();
+}
+
 static LLVM::GlobalOp defineLibrary(HostBuilder &b, const Target &target,
                                     ArrayRef<Export> exports) {
+  ArrayRef<Attribute> tables = getTables(b);
   LLVM::GlobalOp library = b.defineGlobal(kLibrarySymbol, [&] {
     Value functions =
         defineTable(b, "sluice.functions", exports.size(), [&](size_t i) {
           return describeFunction(b, exports[i], i);
         });
-    return b.aggregate({b.i32(SLUICE_ABI_VERSION), b.i32(std::ssize(exports)),
-                        b.string(target.getName()), functions});
+    return b.aggregate(
+        {b.i32(SLUICE_ABI_VERSION), b.i32(std::ssize(exports)),
+         b.string(target.getName()), functions, b.i32(std::ssize(tables)),
+         defineTable(b, "sluice.tables", tables.size(),
+                     [&](size_t i) { return describeTable(b, tables[i]); }),
+         LLVM::AddressOfOp::create(b, b.getPointerType(), kProgramGlobal)});
   });
   library.setLinkage(LLVM::Linkage::External);
   return library;
@@ -196,6 +216,11 @@ void mlir::sluice::defineEntryPoints(HostBuilder &b, const Target &target,
   };
   auto nameKernel = [&](size_t i) { return b.string(kernels.names[i]); };
 
+  auto findTableCode = [&](size_t i) -> Value {
+    return LLVM::AddressOfOp::create(b, b.getPointerType(),
+                                     i == 0 ? kTableMoveFunction
+                                            : kTableLookUpFunction);
+  };
   LLVM::GlobalOp program = b.defineGlobal(kProgramGlobal, [&] {
     return b.aggregate(
         {addressOf(defineLibrary(b, target, exports)),
@@ -205,7 +230,9 @@ void mlir::sluice::defineEntryPoints(HostBuilder &b, const Target &target,
          defineTable(b, "sluice.kernels", kernels.names.size(), nameKernel),
          b.i64(std::ssize(kernels.names)), addressOf(constants),
          b.i64(cast<LLVM::LLVMArrayType>(constants.getType()).getNumElements()),
-         b.null()});
+         b.null(),
+         defineTable(b, "sluice.table_code", getTables(b).empty() ? 0 : 2,
+                     findTableCode)});
   });
   program.setConstant(false);
 }

@@ -21,6 +21,12 @@ inline constexpr StringLiteral kAssemblyGlobal = "sluice.assembly";
 inline constexpr StringLiteral kBinaryGlobal = "sluice.binary";
 inline constexpr StringLiteral kCpuFeaturesGlobal = "sluice.cpu_features";
 
+/// On a module whose tables have been lowered: the attributes of each
+/// `sluice.table`. It then has the functions of a runtime::TableCode.
+inline constexpr StringLiteral kTablesAttr = "sluice.tables";
+inline constexpr StringLiteral kTableMoveFunction = "sluice.table.move";
+inline constexpr StringLiteral kTableLookUpFunction = "sluice.table.look_up";
+
 inline constexpr StringLiteral kLibrarySymbol = "sluice_library";
 inline constexpr StringLiteral kShapesSuffix = "_shapes";
 

@@ -8,7 +8,10 @@
 #include "Lower/HostBuilder.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -84,6 +87,17 @@ Value HostBuilder::spill(Value value) {
   return address;
 }
 
+Value HostBuilder::allocate(int64_t bytes) {
+  return LLVM::AllocaOp::create(*this, getPointerType(), getI64Type(),
+                                i64(bytes / 8));
+}
+
+Value HostBuilder::getData(Value buffer) {
+  Value address = memref::ExtractAlignedPointerAsIndexOp::create(*this, buffer);
+  address = arith::IndexCastUIOp::create(*this, getI64Type(), address);
+  return LLVM::IntToPtrOp::create(*this, getPointerType(), address);
+}
+
 Value HostBuilder::makeMemRef(MemRefType type, Value data,
                               ValueRange dynamicSizes) {
   Location loc = getLoc();
@@ -131,6 +145,14 @@ Value HostBuilder::string(StringRef text) {
         defineBytes("sluice.text." + Twine(strings.size()), text.str() + '\0');
   global.removeAlignmentAttr();
   return LLVM::AddressOfOp::create(*this, global);
+}
+
+Value HostBuilder::describe(Operation *op) {
+  std::string name = op->getName().getStringRef().str();
+  if (auto place = op->getLoc()->findInstanceOf<FileLineColLoc>())
+    name += llvm::formatv(" ({0}:{1}:{2})", place.getFilename().getValue(),
+                          place.getLine(), place.getColumn());
+  return string(name);
 }
 
 LLVM::GlobalOp HostBuilder::defineBytes(const Twine &name, StringRef bytes) {

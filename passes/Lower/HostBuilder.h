@@ -43,6 +43,12 @@ public:
   Value aggregate(ValueRange fields);
   /// The address of a copy of `value` on the stack.
   Value spill(Value value);
+  /// The address of whole words on the stack.
+  Value allocate(int64_t bytes);
+
+  /// The address of a contiguous memref's first element.
+  Value getData(Value buffer);
+
   /// The contiguous memref at `data`.
   Value makeMemRef(MemRefType type, Value data, ValueRange dynamicSizes);
 
@@ -53,6 +59,8 @@ public:
 
   /// The address of a constant C string.
   Value string(StringRef text);
+  /// The same, of an op's name and location, for the runtime's messages.
+  Value describe(Operation *op);
   /// Each of these makes its name unique in the module if it must.
   LLVM::GlobalOp defineBytes(const Twine &name, StringRef bytes);
   LLVM::GlobalOp defineGlobal(const Twine &name,

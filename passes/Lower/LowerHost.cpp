@@ -189,6 +189,25 @@ static void lowerAssertions(ModuleOp module) {
     lowerAssertion(op, b);
 }
 
+static bool describesTable(Attribute attribute) {
+  auto table = dyn_cast<DictionaryAttr>(attribute);
+  auto typeAttr = table ? table.getAs<TypeAttr>("type") : nullptr;
+  auto type =
+      typeAttr ? dyn_cast<RankedTensorType>(typeAttr.getValue()) : nullptr;
+  return type && type.getRank() == 2 && isParameterType(type) &&
+         table.getAs<StringAttr>("sym_name") &&
+         table.getAs<IntegerAttr>("cache_rows");
+}
+
+static LogicalResult checkTables(ModuleOp module) {
+  Attribute attribute = module->getAttr(kTablesAttr);
+  auto tables = dyn_cast_if_present<ArrayAttr>(attribute);
+  if (!attribute || (tables && llvm::all_of(tables, describesTable)))
+    return success();
+  return emitError(module.getLoc())
+         << "the attribute '" << kTablesAttr << "' is malformed";
+}
+
 static LogicalResult lowerHost(ModuleOp module, const Target &target) {
   auto check = [&](Operation *op) {
     return WalkResult(op == module ? success() : checkHostOp(op, target));
@@ -196,6 +215,7 @@ static LogicalResult lowerHost(ModuleOp module, const Target &target) {
   SmallVector<Export> exports;
   SmallVector<PlannedFunction> functions;
   if (module.walk<WalkOrder::PreOrder>(check).wasInterrupted() ||
+      failed(checkTables(module)) ||
       failed(collectExports(module, exports, functions)))
     return failure();
 

@@ -178,7 +178,7 @@ LogicalResult TorchRaiser::findGroup(const TorchCollective &source,
   }
 
   // A program's only group is all of its ranks.
-  auto sized = llvm::find_if(
+  auto *sized = llvm::find_if(
       sources, [](const TorchCollective &other) { return other.members > 0; });
   bool isOnlyGroup = llvm::all_of(sources, [&](const TorchCollective &other) {
     return other.group == source.group;

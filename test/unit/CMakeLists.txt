@@ -6,6 +6,7 @@ endif()
 
 sluice_add_tool(sluice-unittests
   CheckTest.cpp
+  DirectoryTest.cpp
   FilesTest.cpp
   NpyTest.cpp
   SafetensorsTest.cpp

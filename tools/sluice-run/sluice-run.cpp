@@ -45,6 +45,14 @@ int main(int argc, char **argv) {
       cl::desc("Compare with the unoptimised program on the CPU"));
   cl::opt<bool> benchmark("benchmark", ours,
                           cl::desc("Print the median time of a call"));
+  cl::list<std::string> tables("table", ours, cl::value_desc("NAME=PATH"),
+                               cl::desc("The folder of an embedding table"));
+  cl::list<std::string> imports(
+      "import", ours, cl::value_desc("NAME=PATH"),
+      cl::desc("Fill a table from a safetensors file first"));
+  cl::list<std::string> exports(
+      "export", ours, cl::value_desc("NAME=PATH"),
+      cl::desc("Write a table to a safetensors file afterwards"));
   cl::opt<int64_t> ranks("ranks", ours,
                          cl::desc("Start this many processes, with {rank} in "
                                   "file names for each one's number"));
@@ -68,6 +76,9 @@ int main(int argc, char **argv) {
                         .disabled = disabled,
                         .inputs = inputs,
                         .random = std::nullopt,
+                        .tables = {{tables.begin(), tables.end()},
+                                   {imports.begin(), imports.end()},
+                                   {exports.begin(), exports.end()}},
                         .output = output,
                         .check = check,
                         .benchmark = benchmark,

@@ -41,6 +41,22 @@ def LowerCollectivesPass : Pass<"sluice-lower-collectives", "::mlir::ModuleOp"> 
   ];
 }
 
+def LowerTablesPass : Pass<"sluice-lower-tables", "::mlir::ModuleOp"> {
+  let summary = "Turns the ops on tables into calls of the runtime, and kernels";
+  let description = [{
+    Takes ops on memrefs, before their buffers are planned. Independent lookups
+    that follow each other share a launch. The module's attribute
+    `sluice.tables` then lists the tables.
+  }];
+  let options = [LowerTargetOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect",
+  ];
+}
+
 def ExpandOpsPass : Pass<"sluice-expand-ops", "::mlir::ModuleOp"> {
   let summary = "Expands ops that have no counterpart in LLVM";
   let description = [{

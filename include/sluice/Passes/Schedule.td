@@ -1,4 +1,4 @@
-//===- Schedule.td - Passes that hide the latency of collectives ----------===//
+//===- Schedule.td - Passes that hide latency -----------------------------===//
 //
 // Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -40,6 +40,20 @@ def ScheduleCollectivesPass : Pass<"sluice-schedule-collectives"> {
   }];
   let dependentDialects = [
     "affine::AffineDialect", "arith::ArithDialect", "tensor::TensorDialect"
+  ];
+}
+
+def PipelinePrefetchPass : Pass<"sluice-pipeline-prefetch"> {
+  let summary = "Fetches the rows of embedding tables one step ahead";
+  let description = [{
+    Gives the ops of a block that share a table and indices one
+    `sluice.prefetch`, which starts before the table's previous batch is used.
+    In an `scf.for`, each step prefetches for the next. If the next indices
+    depend on this step, there is a remark instead. The rules are in
+    `docs/tables.md`.
+  }];
+  let dependentDialects = [
+    "arith::ArithDialect", "scf::SCFDialect", "ub::UBDialect"
   ];
 }
 

@@ -35,6 +35,7 @@ enum {
   SLUICE_DEVICE_ERROR = 3,
   SLUICE_INCOMPATIBLE_LIBRARY = 4,
   SLUICE_COMMUNICATION_ERROR = 5,
+  SLUICE_STORAGE_ERROR = 6,
 };
 
 typedef int32_t SluiceType;
@@ -109,12 +110,25 @@ typedef struct SluiceFunction {
   int32_t ranks;
 } SluiceFunction;
 
+/// What the IR declares of an embedding table.
+typedef struct SluiceTableInfo {
+  const char *name;
+  int64_t rows;
+  int64_t width;
+  int64_t cacheRows;
+  SluiceType type;
+} SluiceTableInfo;
+
 typedef struct SluiceLibrary {
   /// First in every version of this structure.
   int32_t abiVersion;
   int32_t numFunctions;
   const char *target;
   const SluiceFunction *functions;
+  int32_t numTables;
+  const SluiceTableInfo *tables;
+  /// For the runtime.
+  void *internals;
 } SluiceLibrary;
 
 /// One rank's connection to the others.
@@ -155,6 +169,22 @@ typedef struct SluiceCommunicatorOptions {
   double timeoutSeconds;
 } SluiceCommunicatorOptions;
 
+/// An embedding table that is open.
+typedef struct SluiceTable SluiceTable;
+
+/// Since a table was opened. A row counts once for each list that names it.
+typedef struct SluiceTableCounters {
+  int64_t cacheHits;
+  /// Rows that were in the scratch pad of another list in flight.
+  int64_t scratchHits;
+  int64_t diskReads;
+  /// The disk reads that found no free way, and went to a scratch pad.
+  int64_t conflictMisses;
+  int64_t diskWrites;
+  /// The rows that lists in flight keep in memory now.
+  int64_t held;
+} SluiceTableCounters;
+
 // libSluiceRuntime has the rest.
 
 /// The message of this thread's last failed call.
@@ -174,6 +204,33 @@ SluiceStatus sluiceCheckCommunicator(SluiceCommunicator *communicator);
 
 /// Its streams must be synchronised, and its graphs not be launched again.
 void sluiceDestroyCommunicator(SluiceCommunicator *communicator);
+
+/// Gives the library's functions their table `name`, on the thread's GPU.
+/// Creates `folder` if it is missing.
+SluiceStatus sluiceOpenTable(const SluiceLibrary *library, const char *name,
+                             const char *folder, SluiceTable **table);
+
+/// Starts to fetch the rows of a list that a later call will use. The indices
+/// are in the target's memory, and are read after the work on `stream`.
+SluiceStatus sluicePrefetchRows(SluiceTable *table, void *stream,
+                                const SluiceTensor *indices);
+
+/// Copy `count` rows from `first` on, to or from host memory. `sums` has
+/// Adagrad's for each row, or is null, which writes zeros.
+SluiceStatus sluiceReadRows(SluiceTable *table, int64_t first, int64_t count,
+                            void *elements, float *sums);
+SluiceStatus sluiceWriteRows(SluiceTable *table, int64_t first, int64_t count,
+                             const void *elements, const float *sums);
+
+/// Makes a checkpoint of all calls so far.
+SluiceStatus sluiceFlushTable(SluiceTable *table);
+
+/// `size` is sizeof(SluiceTableCounters), so that it can grow.
+SluiceStatus sluiceGetTableCounters(SluiceTable *table,
+                                    SluiceTableCounters *counters, size_t size);
+
+/// Flushes the table, and closes it even if that fails.
+SluiceStatus sluiceCloseTable(SluiceTable *table);
 
 #ifdef __cplusplus
 }

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cstring>
 #include <dlfcn.h>
-#include <filesystem>
 #include <numeric>
 #include <thread>
 
@@ -23,13 +22,8 @@ static constexpr size_t kMostBytes = 1 << 30;
 static constexpr std::chrono::microseconds kBusyTime(200);
 
 SluiceStatus Mpi::load(const Mpi *&mpi) {
-  Dl_info runtime{};
-  dladdr(reinterpret_cast<void *>(&sluiceLastError), &runtime);
-  auto path = std::filesystem::path(runtime.dli_fname)
-                  .replace_filename("libSluiceMpi.so");
   // Open MPI's components look for its symbols in the global scope.
-  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL | RTLD_NODELETE);
-  void *get = library ? dlsym(library, "sluiceMpi") : nullptr;
+  void *get = findInCompanion("libSluiceMpi.so", "sluiceMpi", RTLD_GLOBAL);
   if (!get)
     return fail(
         SLUICE_COMMUNICATION_ERROR,

@@ -28,6 +28,7 @@ public:
   explicit GlobalMemory(const runtime::Call &call)
       : buffers(call.buffers.begin(), call.buffers.end()) {
     buffers.insert(buffers.end(), call.mailboxes.begin(), call.mailboxes.end());
+    buffers.insert(buffers.end(), call.tables.begin(), call.tables.end());
   }
 
   /// Ties `pointer` to the buffer that it points into, if there is one.

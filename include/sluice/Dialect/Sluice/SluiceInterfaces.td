@@ -46,4 +46,16 @@ def Sluice_StartOpInterface : OpInterface<"StartOpInterface"> {
   let verify = [{ return ::mlir::sluice::detail::verifyStart($_op); }];
 }
 
+def Sluice_TableAccessOpInterface : OpInterface<"TableAccessOpInterface"> {
+  let cppNamespace = "::mlir::sluice";
+  let description = "An op that reads or changes rows of a table.";
+  let methods = [
+    InterfaceMethod<"", "::mlir::FlatSymbolRefAttr", "getTableAttr">,
+    InterfaceMethod<"Null if it has a batch.", "::mlir::Value", "getIndices">,
+    InterfaceMethod<"", "::mlir::MutableOperandRange", "getIndicesMutable">,
+    InterfaceMethod<"", "::mlir::Value", "getBatch">,
+    InterfaceMethod<"", "::mlir::MutableOperandRange", "getBatchMutable">,
+  ];
+}
+
 #endif // SLUICE_DIALECT_SLUICE_SLUICEINTERFACES_TD

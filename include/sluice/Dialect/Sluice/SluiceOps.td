@@ -12,6 +12,7 @@ include "sluice/Dialect/Sluice/CacheOps.td"
 include "sluice/Dialect/Sluice/CollectiveOps.td"
 include "sluice/Dialect/Sluice/FusionOps.td"
 include "sluice/Dialect/Sluice/SluiceBase.td"
+include "sluice/Dialect/Sluice/TableOps.td"
 
 def Sluice_QuantizeOp : Sluice_Op<"quantize"> {
   let summary = "Quantises a tensor with one scale per block";
