@@ -13,6 +13,8 @@ SECTIONS = (
     "update",
     "gather",
     "overlap",
+    "lookup",
+    "prefetch",
 )
 
 BLOCK = 128
@@ -35,6 +37,7 @@ DEFAULT = "sluice"
 PORTABLE = {"FP8": "portable-fp8.so", "bf16": "portable-bf16.so"}
 CEILING = "ceiling.so"
 RUNTIME = "libSluiceRuntime.so"
+STORE = "libSluiceStore.so"
 
 HEADS, KV_HEADS, WIDTH, PAGE_SIZE = 32, 8, 128, 16
 SCALE = WIDTH**-0.5

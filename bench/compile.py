@@ -11,6 +11,7 @@ import cases
 import ceiling
 import collective_cases
 import probe
+import table_cases
 import update_cases
 
 
@@ -154,6 +155,13 @@ def compile_collectives(options: argparse.Namespace) -> None:
         )
 
 
+def compile_tables(options: argparse.Namespace) -> None:
+    shutil.copy(options.build / "lib" / cases.STORE, options.folder)
+    for variant, (cache_rows, flags) in table_cases.VARIANTS.items():
+        library = table_cases.library_path(options.folder, variant)
+        compile_library(options.build, library, table_cases.source(cache_rows), flags)
+
+
 COMPILERS = {
     "matmul": [compile_matmul],
     "portable": [compile_portable],
@@ -164,6 +172,8 @@ COMPILERS = {
     "update": [compile_updates],
     "gather": [compile_collectives],
     "overlap": [compile_collectives],
+    "lookup": [compile_tables],
+    "prefetch": [compile_tables],
 }
 
 

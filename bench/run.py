@@ -12,6 +12,7 @@ import cases
 import collectives
 import matmul
 import portable
+import tables
 import torch
 import updates
 
@@ -26,6 +27,8 @@ MEASURES: dict[str, Callable[[argparse.Namespace], object]] = {
     "update": lambda options: updates.measure(options.folder),
     "gather": lambda options: collectives.measure_gathers(options.folder),
     "overlap": lambda options: collectives.measure_overlap(options.folder),
+    "lookup": lambda options: tables.measure_lookup(options.folder),
+    "prefetch": lambda options: tables.measure_prefetch(options.folder),
 }
 
 
