@@ -147,7 +147,8 @@ struct PipelinePrefetchPass
     });
     // Pipelining replaces a loop's block, but keeps its ops.
     for (Block *block : blocks) {
-      for (PrefetchOp prefetch : llvm::reverse(splitOutPrefetches(*block))) {
+      SmallVector<PrefetchOp> prefetches = splitOutPrefetches(*block);
+      for (PrefetchOp prefetch : llvm::reverse(prefetches)) {
         auto loop = dyn_cast<scf::ForOp>(prefetch->getParentOp());
         if (!loop)
           break;
