@@ -25,14 +25,10 @@ Command = Sequence[str | Path]
 class Check:
     name: str
     command: Command
-    # What to run in its place if the command ends in a compile error.
-    fallback: Sequence[Command] = ()
 
     def run(self) -> bool:
         """Prints the outcome, with the tool's output if it is a failure."""
         failure = run(self.command)
-        if self.fallback and "[clang-diagnostic-error]" in failure:
-            failure = "".join(map(run, self.fallback))
         report = f"FAIL: {self.name}\n{failure}" if failure else f"PASS: {self.name}\n"
         print(report, end="", flush=True)
         return not failure
@@ -95,7 +91,7 @@ def tidy_checks(files: Sequence[Path], build: Path) -> Iterator[Check]:
     """Checks sources, and the headers that they use.
 
     clang-tidy spends its time walking MLIR's headers, once for each translation
-    unit. So a folder's files are checked as one, unless their names clash.
+    unit. So a folder's files are checked as one, and their names must not clash.
     """
     groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = {}
     commands = {
@@ -118,10 +114,9 @@ def tidy_checks(files: Sequence[Path], build: Path) -> Iterator[Check]:
 
     tidy = [find_tool("clang-tidy-22", "clang-tidy"), "--quiet"]
     for (folder, flags), group in groups.items():
-        alone = [[*tidy, str(file), "--", *flags] for file in group]
         others = [f"--include={file}" for file in group[:-1]]
         name = f"clang-tidy {os.path.relpath(folder, ROOT)}"
-        yield Check(name, alone[-1] + others, alone if others else ())
+        yield Check(name, [*tidy, group[-1], "--", *flags, *others])
 
 
 def python_checks(files: Sequence[Path]) -> Iterator[Check]:

@@ -18,14 +18,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-using namespace llvm;
+using llvm::Expected, llvm::function_ref, llvm::StringRef;
+namespace sys = llvm::sys;
 
 /// The last byte of the child's report.
 static constexpr char kSucceeded = '\1';
 static constexpr char kFailed = '\2';
 
 [[noreturn]] static void endChild(int report, StringRef text, char outcome) {
-  raw_fd_ostream(report, /*shouldClose=*/false) << text << outcome;
+  llvm::raw_fd_ostream(report, /*shouldClose=*/false) << text << outcome;
   _exit(EXIT_SUCCESS);
 }
 
@@ -34,8 +35,8 @@ static constexpr char kFailed = '\2';
   // The host's handlers would speak, and clean up, for the whole program.
   for (int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
     std::signal(signal, SIG_DFL);
-  remove_fatal_error_handler();
-  install_fatal_error_handler(
+  llvm::remove_fatal_error_handler();
+  llvm::install_fatal_error_handler(
       [](void *file, const char *reason, bool) {
         endChild(*static_cast<int *>(file), reason, kFailed);
       },
@@ -64,7 +65,7 @@ mlir::sluice::runIsolated(function_ref<Expected<std::string>()> work) {
   std::string problem = child < 0 ? "cannot start a process: " + sys::StrError()
                                   : "its process crashed or was killed";
   close(ends[1]);
-  SmallString<0> report;
+  llvm::SmallString<0> report;
   if (child > 0) {
     consumeError(sys::fs::readNativeFileToEOF(ends[0], report));
     sys::RetryAfterSignal(-1, waitpid, child, nullptr, 0);
@@ -74,5 +75,6 @@ mlir::sluice::runIsolated(function_ref<Expected<std::string>()> work) {
   char outcome = report.empty() ? '\0' : report.pop_back_val();
   if (outcome == kSucceeded)
     return report.str().str();
-  return createStringError(outcome == kFailed ? report.str().str() : problem);
+  return llvm::createStringError(outcome == kFailed ? report.str().str()
+                                                    : problem);
 }

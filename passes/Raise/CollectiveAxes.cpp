@@ -79,7 +79,7 @@ static void eraseWithSlices(tensor::ConcatOp join) {
       slice.getDefiningOp()->erase();
 }
 
-static void recoverAxis(ReduceScatterStartOp op, int64_t members) {
+static void recoverAxisOf(ReduceScatterStartOp op, int64_t members) {
   auto join = op.getInputs().front().getDefiningOp<tensor::ConcatOp>();
   std::optional<Cut> cut = findCut(join, members);
   if (!cut || join.getDim() != 0 ||
@@ -92,7 +92,7 @@ static void recoverAxis(ReduceScatterStartOp op, int64_t members) {
     eraseWithSlices(join);
 }
 
-static void recoverAxis(AllGatherStartOp op, int64_t members) {
+static void recoverAxisOf(AllGatherStartOp op, int64_t members) {
   StartOpInterface start = op;
   Value shard = op.getInputs().front(), wide = start.getWait().getResult(0);
   tensor::ConcatOp join;
@@ -126,7 +126,7 @@ static void recoverAxis(AllGatherStartOp op, int64_t members) {
 
 void raising::recoverAxis(StartOpInterface start) {
   if (auto gather = dyn_cast<AllGatherStartOp>(*start))
-    ::recoverAxis(gather, start.getGroupSize());
+    recoverAxisOf(gather, start.getGroupSize());
   else if (auto scatter = dyn_cast<ReduceScatterStartOp>(*start))
-    ::recoverAxis(scatter, start.getGroupSize());
+    recoverAxisOf(scatter, start.getGroupSize());
 }

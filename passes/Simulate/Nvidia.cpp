@@ -47,7 +47,7 @@ static bool isOnChip(Operation *op, StringRef chip) {
     return version >= 90;
   if (auto arrive = dyn_cast<MBarrierArriveOp>(op))
     return !arrive.getCount() || version >= 90;
-  if (auto prefetch = dyn_cast<PrefetchOp>(op))
+  if (auto prefetch = dyn_cast<NVVM::PrefetchOp>(op))
     return !prefetch.getTensormap() || version >= 90;
   if (isa<ConvertF32x2ToF8x2Op, ConvertF8x2ToF16x2Op>(op) ||
       isFp8MmaIntrinsic(op))
@@ -304,6 +304,7 @@ LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
         return call("sluiceSimWaitForProducts", wait.getGroup());
       })
       // One is a hint, and the other matters only between workgroups.
-      .Case<PrefetchOp, FenceMbarrierInitOp>([&](auto) { return b.replace(); })
+      .Case<NVVM::PrefetchOp, FenceMbarrierInitOp>(
+          [&](auto) { return b.replace(); })
       .Default([&](Operation *) { return b.refuseAsUnmodelled(); });
 }

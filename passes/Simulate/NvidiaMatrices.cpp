@@ -69,7 +69,7 @@ static bool movesPlainMatrices(MoveOp op) {
          op.getEltType() == LdStMatrixEltType::B16;
 }
 
-static LogicalResult model(LdMatrixOp op, CallBuilder &b) {
+static LogicalResult modelMatrixOp(LdMatrixOp op, CallBuilder &b) {
   if (!movesPlainMatrices(op))
     return b.refuseAsUnmodelled();
   Value registers = b.reserve(op.getType());
@@ -79,7 +79,7 @@ static LogicalResult model(LdMatrixOp op, CallBuilder &b) {
   return b.replace(b.unpack(registers, op.getType()));
 }
 
-static LogicalResult model(StMatrixOp op, CallBuilder &b) {
+static LogicalResult modelMatrixOp(StMatrixOp op, CallBuilder &b) {
   if (!movesPlainMatrices(op))
     return b.refuseAsUnmodelled();
   return b.replaceWithCall(
@@ -99,7 +99,7 @@ static LogicalResult modelMma(Operation *op, Format lhs, Format rhs,
       b.unpack(fragments, op->getResult(0).getType(), /*bytes=*/6 * 4));
 }
 
-static LogicalResult model(LLVM::CallIntrinsicOp op, CallBuilder &b) {
+static LogicalResult modelMatrixOp(LLVM::CallIntrinsicOp op, CallBuilder &b) {
   std::optional<std::pair<Format, Format>> formats = getFp8MmaFormats(op);
   if (!formats || op.getNumOperands() != 10 || op.getNumResults() != 1 ||
       getAccessBytes(op.getType(0)) != 4 * 4 ||
@@ -108,7 +108,7 @@ static LogicalResult model(LLVM::CallIntrinsicOp op, CallBuilder &b) {
   return modelMma(op, formats->first, formats->second, b);
 }
 
-static LogicalResult model(MmaOp op, CallBuilder &b) {
+static LogicalResult modelMatrixOp(MmaOp op, CallBuilder &b) {
   std::optional<Format> lhs = getMatrixFormat(op.getMultiplicandAPtxType());
   std::optional<Format> rhs = getMatrixFormat(op.getMultiplicandBPtxType());
   // The counts of registers single out a depth of 32 bytes and 32-bit sums.
@@ -184,7 +184,7 @@ static LogicalResult modelWgmma(Operation *op, WgmmaSide lhs, WgmmaSide rhs,
   return b.replace(result);
 }
 
-static LogicalResult model(WgmmaMmaAsyncOp op, CallBuilder &b) {
+static LogicalResult modelMatrixOp(WgmmaMmaAsyncOp op, CallBuilder &b) {
   std::optional<Format> lhs = getMatrixFormat(op.getTypeA());
   std::optional<Format> rhs = getMatrixFormat(op.getTypeB());
   if (!lhs || !rhs || op.getTypeD() != WGMMATypes::f32 ||
@@ -238,7 +238,7 @@ static bool hasWgmmaOperands(LLVM::InlineAsmOp op, int64_t sums, Builder &b) {
          op.getConstraints().starts_with(outputs + ties + "r,r,r,r,l,");
 }
 
-static LogicalResult model(LLVM::InlineAsmOp op, CallBuilder &b) {
+static LogicalResult modelMatrixOp(LLVM::InlineAsmOp op, CallBuilder &b) {
   ValueRange operands = op->getOperands();
   int64_t sums = std::ssize(operands) - 6;
   if (!hasWgmmaOperands(op, sums, b))
@@ -258,6 +258,6 @@ LogicalResult mlir::sluice::modelNvidiaMatrixOp(Operation *op, CallBuilder &b) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<LdMatrixOp, LLVM::CallIntrinsicOp, LLVM::InlineAsmOp, MmaOp,
             StMatrixOp, WgmmaMmaAsyncOp>(
-          [&](auto known) { return model(known, b); })
+          [&](auto known) { return modelMatrixOp(known, b); })
       .Default([&](Operation *) { return b.refuseAsUnmodelled(); });
 }

@@ -12,7 +12,7 @@
 #include <random>
 #include <set>
 
-using sluice::runtime::Directory, sluice::runtime::Moves;
+using ::sluice::runtime::Directory, ::sluice::runtime::Moves;
 
 namespace {
 struct WithoutQueue : Directory {

@@ -56,9 +56,9 @@ SluiceStatus findCommunicator(const char *target, int ranks,
 /// Collectives start in the same order on all ranks, and each engine runs them
 /// in that order. The first failure is final.
 struct [[gnu::visibility("default")]] SluiceCommunicator {
-  using Call = sluice::runtime::Call;
+  using Call = ::sluice::runtime::Call;
 
-  SluiceCommunicator(sluice::runtime::World world, std::string target)
+  SluiceCommunicator(::sluice::runtime::World world, std::string target)
       : world(std::move(world)), target(std::move(target)) {}
   SluiceCommunicator(const SluiceCommunicator &) = delete;
   SluiceCommunicator &operator=(const SluiceCommunicator &) = delete;
@@ -66,8 +66,8 @@ struct [[gnu::visibility("default")]] SluiceCommunicator {
 
   /// Like their namesakes in Protocol.h.
   virtual SluiceStatus
-  beginStart(Call &call, const sluice::runtime::Operation &operation,
-             sluice::runtime::KernelArguments &arguments) = 0;
+  beginStart(Call &call, const ::sluice::runtime::Operation &operation,
+             ::sluice::runtime::KernelArguments &arguments) = 0;
   virtual SluiceStatus endStart(Call &call, int64_t &ticket) = 0;
   virtual SluiceStatus wait(Call &call, int64_t ticket) = 0;
 
@@ -85,7 +85,7 @@ struct [[gnu::visibility("default")]] SluiceCommunicator {
 
   bool hasFailed() const { return status != SLUICE_OK; }
 
-  const sluice::runtime::World world;
+  const ::sluice::runtime::World world;
   const std::string target;
   /// Threads that have chosen the communicator watch this, as another may
   /// destroy it.
