@@ -3,12 +3,16 @@
 # RUN: %{mock} -Wl,-soname,libcuda.so.1 -o %t/libcuda.so.1
 # RUN: %{mock} -DMOCK_NCCL -Wl,-soname,libnccl.so.2 -o %t/libnccl.so.2
 # RUN: %cc -shared -fPIC %S/Inputs/node_name.c -o %t/node_name.so
-# RUN: env LD_PRELOAD=%t/node_name.so %python %s %t
-"""Which engine takes a collective, and what NCCL is asked, on four mock GPUs."""
+# RUN: env LD_PRELOAD=%t/node_name.so %python %s %t sm_90a
+# RUN: %{mock} -DMOCK_HIP -Wl,-soname,libamdhip64.so.7 -o %t/libamdhip64.so.7
+# RUN: %{mock} -DMOCK_NCCL -Wl,-soname,librccl.so.1 -o %t/librccl.so.1
+# RUN: env LD_PRELOAD=%t/node_name.so %python %s %t gfx942
+"""Which engine takes a collective, and what NCCL or RCCL is asked, on four mock GPUs."""
 
 import ctypes
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +22,10 @@ from support.library import COMMUNICATION_ERROR, F32, I32, OK, Library, tensor
 from support.mock import read, write
 
 sys.path.append(str(Path(__file__).parent / "Inputs"))
-from cluster import Cluster
+from cluster import CLOCK_KILOHERTZ, IMPORTED, Cluster, HipCluster
 
 GRID, BOTH, STREAM = [2, 2], (0, 1), 0x5700
+UNCACHED = 3
 CASES = {
     "rows": Case("all_gather", (3, 5), grid_axes=BOTH, dynamic=[0]),
     "columns": Case("all_gather", (3, 5), axis=1, grid_axes=(1, 0)),
@@ -36,11 +41,15 @@ func.func @overlapped(%x: !t) -> (!t, !t) {
   %z = math.absf %x : !t
   return %y, %z : !t, !t
 }"""
-folder = Path(sys.argv[1])
+folder, target = Path(sys.argv[1]), sys.argv[2]
+is_amd = target == "gfx942"
 functions = [spell_program(GRID, [case], name) for name, case in CASES.items()]
 (folder / "all.mlir").write_text(spell_grid(GRID) + "".join(functions) + OVERLAPPED)
-cluster = Cluster(folder / "libcuda.so.1")
-library = Library.compile(folder / "all.mlir", "sm_90a", folder / "all.so")
+if is_amd:
+    cluster, nccl = HipCluster(folder / "libamdhip64.so.7"), "librccl.so.1"
+else:
+    cluster, nccl = Cluster(folder / "libcuda.so.1"), "libnccl.so.2"
+library = Library.compile(folder / "all.mlir", target, folder / "all.so")
 nodes = ctypes.CDLL(str(folder / "node_name.so"))
 
 
@@ -59,7 +68,7 @@ def play(work, node=lambda rank: 0, device=lambda rank: rank, fields=None, **opt
         cluster.enter(device(rank))
         nodes.setNode(node(rank))
         given = fields(rank) if fields else found
-        communicator = Communicator(library, "sm_90a", **given, **options)
+        communicator = Communicator(library, target, **given, **options)
         work(rank, communicator)
         communicator.destroy()
 
@@ -111,9 +120,9 @@ by_kernel("rows", "columns", "across", "within", "bits")
 by_kernel("within", node=two_nodes)
 by_kernel("large", engine=KERNELS)
 by_kernel("large", device=lambda rank: 0)
-assert "libnccl" not in Path("/proc/self/maps").read_text()
+assert nccl not in Path("/proc/self/maps").read_text()
 
-cluster.stand_behind(folder / "libnccl.so.2")
+cluster.stand_behind(folder / nccl)
 assert by_nccl("large", "large").count("ncclCommInitRank") == 4
 assert by_nccl("across", "across", "rows", node=two_nodes).count("ncclCommSplit") == 4
 by_nccl("rows", "columns", "across", "within", engine=NCCL)
@@ -187,3 +196,34 @@ def overlap(rank, _):
 
 
 play(overlap)
+
+
+def between_processes(rank, found):
+    cluster.enter(rank)
+    nodes.setProcess(1 + rank)
+    communicator = Communicator(library, target, **found, timeout=2)
+
+    def look(parameters):
+        # The last three parameters are the peer's inbox, the report and the time-out.
+        peer, _, ticks = (read(x, "Q")[0] for x in read(parameters, "9P")[6:])
+        launches.append((ticks, peer))
+
+    cluster.own.launched = look
+    calling("within", through_nccl=False)(rank, communicator)
+    communicator.destroy()
+
+
+# Each exports its mailbox, maps the others' for its kernels, and frees none.
+launches = []
+run_as_threads(4, between_processes)
+seen = defaultdict(list)
+for name, value in cluster.take():
+    seen[name].append(value)
+exported = sorted(seen["cuIpcGetMemHandle"])
+assert len(set(exported)) == 4 and not set(exported) & set(seen["cuMemFree"])
+assert sorted(seen["cuIpcOpenMemHandle"]) == sorted((x, 1) for x in exported * 3)
+assert sorted(seen["cuIpcCloseMemHandle"]) == sorted(exported * 3)
+assert seen["hipExtMallocWithFlags"] == [UNCACHED] * 4 * is_amd
+hertz = CLOCK_KILOHERTZ * 1000 if is_amd else 10**9
+assert len(launches) == 4
+assert all(ticks == 2 * hertz and peer > IMPORTED for ticks, peer in launches), launches

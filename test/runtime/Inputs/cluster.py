@@ -10,8 +10,21 @@ import threading
 import numpy as np
 from support.mock import MockDriver, read, write
 
+# Added to the address of a peer's memory, when it is mapped into another process.
+IMPORTED = 1 << 60
 NCCL_TYPES = {0: np.int8, 2: np.int32, 3: np.uint32, 7: np.float32}
 NCCL_REDUCTIONS = {0: np.add, 1: np.multiply, 2: np.maximum, 3: np.minimum}
+CLOCK_KILOHERTZ = 25_000
+# The others differ only in their prefix.
+LIKE_CUDA = {
+    "hipDeviceEnablePeerAccess": "cuCtxEnablePeerAccess",
+    "hipEventCreateWithFlags": "cuEventCreate",
+    "hipFree": "cuMemFree",
+    "hipHostMalloc": "cuMemHostAlloc",
+    "hipMalloc": "cuMemAlloc",
+    "hipModuleLaunchKernel": "cuLaunchKernel",
+    "hipStreamCreateWithFlags": "cuStreamCreate",
+}
 
 
 def view(address, count, dtype):
@@ -78,7 +91,7 @@ class Cluster(MockDriver):
         write(a[0], "i", {75: 9, 76: 0}.get(a[1], 1 << 16))
 
     def cuMemsetD32Async(self, a):
-        view(a[0], a[2], np.uint32)[:] = a[1]
+        view(a[0], a[2], np.uint32)[:] = a[1] & 0xFFFFFFFF
 
     def copy(self, a):
         if not self.is_stuck:
@@ -91,6 +104,21 @@ class Cluster(MockDriver):
         for row in range(words[15]):
             to, source = words[11] + row * words[13], words[4] + row * words[6]
             ctypes.memmove(to, source, words[14])
+
+    def cuIpcGetMemHandle(self, a):
+        write(a[0], "56sQ", b"mailbox", a[1])
+        return a[1]
+
+    def cuIpcOpenMemHandle(self, a):
+        (address,) = read(a[1], "56xQ")
+        write(a[0], "P", address + IMPORTED)
+        return address, a[2]
+
+    def cuIpcCloseMemHandle(self, a):
+        return a[0] - IMPORTED
+
+    def cuMemFree(self, a):
+        return a[0]
 
     def cuLaunchKernel(self, a):
         self.own.launched(a[9])
@@ -150,3 +178,32 @@ class Cluster(MockDriver):
         group, position = self.members[a[5]]
         total = self.reduce(a, a[2] * group.size)
         view(a[1], a[2], total.dtype)[:] = np.split(total, group.size)[position]
+
+
+class HipCluster(Cluster):
+    """Records a call under the name of CUDA's, where it has one that does the same."""
+
+    def handle(self, name, arguments):
+        own = name.decode()
+        like = LIKE_CUDA.get(own, own.replace("hip", "cu", 1))
+        return super().handle(name if hasattr(self, own) else like.encode(), arguments)
+
+    def hipGetDevice(self, a):
+        write(a[0], "i", self.own.context - 1)
+
+    def hipSetDevice(self, a):
+        self.own.context = a[0] + 1
+
+    def hipGetDevicePropertiesR0600(self, a):
+        write(a[0], "1160x256s", b"gfx942")
+
+    def hipDeviceGetAttribute(self, a):
+        write(a[0], "i", CLOCK_KILOHERTZ if a[1] == 10017 else 1 << 16)
+
+    def hipExtMallocWithFlags(self, a):
+        self.allocate(a)
+        return a[2]
+
+    def hipMemcpy2DAsync(self, a):
+        for row in range(a[5]):
+            ctypes.memmove(a[0] + row * a[1], a[2] + row * a[3], a[4])
