@@ -133,3 +133,8 @@ mlir::sluice::findFunction(const SluiceLibrary &library, StringRef name) {
   return makeError("no function {0}; --entry takes one of {1}", quote(name),
                    llvm::join(names, ", "));
 }
+
+llvm::Error mlir::sluice::toError(SluiceStatus status) {
+  return status == SLUICE_OK ? llvm::Error::success()
+                             : makeError("{0}", sluiceLastError());
+}

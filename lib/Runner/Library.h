@@ -14,6 +14,9 @@
 
 namespace mlir::sluice {
 
+/// The runtime's message, if `status` is a failure.
+llvm::Error toError(SluiceStatus status);
+
 /// Whether `path` is, or is named as, a shared library rather than IR.
 bool isLibraryFile(StringRef path);
 

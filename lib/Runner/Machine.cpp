@@ -8,6 +8,7 @@
 #include "Machine.h"
 #include "Compiler/Files.h"
 #include "Compiler/Tool.h"
+#include "Library.h"
 #include "sluice/Target/Target.h"
 
 using namespace mlir;
@@ -48,7 +49,7 @@ llvm::Expected<Machine> mlir::sluice::findMachine(StringRef target, int rank) {
   if (gpu.open(::sluice::runtime::getVendor(target), rank) != SLUICE_OK)
     return makeError("cannot run code for {0}: {1}", quote(target),
                      sluiceLastError());
-  if (gpu.checkTarget(target.str()) != SLUICE_OK)
-    return makeError("{0}", sluiceLastError());
+  if (llvm::Error error = toError(gpu.checkTarget(target.str())))
+    return error;
   return onGpu(target, gpu);
 }

@@ -10,6 +10,7 @@
 #include "Compiler/Config.h"
 #include "Compiler/Files.h"
 #include "Compiler/Tool.h"
+#include "Library.h"
 #include "Runtime/Collectives/Mpi/Mpi.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
@@ -121,11 +122,6 @@ LogicalResult mlir::sluice::startRanks(int64_t count,
 //===----------------------------------------------------------------------===//
 // Ranks
 //===----------------------------------------------------------------------===//
-
-static Error toError(SluiceStatus status) {
-  return status == SLUICE_OK ? Error::success()
-                             : makeError("{0}", sluiceLastError());
-}
 
 Error Ranks::join(double timeoutSeconds) {
   options.size = sizeof(options);

@@ -10,6 +10,7 @@
 #include "Arguments.h"
 #include "Compiler/Files.h"
 #include "Compiler/Tool.h"
+#include "Library.h"
 #include "Safetensors.h"
 
 using namespace mlir;
@@ -18,11 +19,6 @@ using llvm::Error;
 
 /// After a table's name: the tensor of its sums for Adagrad.
 static constexpr StringLiteral kSumsSuffix = ".adagrad_sums";
-
-static Error checkStatus(SluiceStatus status) {
-  return status == SLUICE_OK ? Error::success()
-                             : makeError("{0}", sluiceLastError());
-}
 
 //===----------------------------------------------------------------------===//
 // Importing and exporting
@@ -71,7 +67,7 @@ static Error importTable(SluiceTable *table, const SluiceTableInfo &info,
       return makeError("{0}: expected {1} to be {2}, but it is {3}", path,
                        quote(found->name), like->formatType(),
                        found->formatType());
-  return checkStatus(sluiceWriteRows(
+  return toError(sluiceWriteRows(
       table, 0, info.rows, rows->bytes.data(),
       sums ? reinterpret_cast<const float *>(sums->bytes.data()) : nullptr));
 }
@@ -107,7 +103,7 @@ Error Tables::writeExports() {
       continue;
     Activity activity("exporting " + quote(entry.destination));
     if (Error error = tryToWriteFile(entry.destination, [&](raw_ostream &os) {
-          return checkStatus(writeTable(entry.table.get(), *entry.info, os));
+          return toError(writeTable(entry.table.get(), *entry.info, os));
         }))
       return error;
   }
@@ -152,8 +148,8 @@ Error Tables::open(const SluiceLibrary &library, const TableOptions &options) {
 
   for (Entry &entry : entries) {
     SluiceTable *table = nullptr;
-    if (Error error = checkStatus(sluiceOpenTable(
-            &library, entry.info->name, entry.folder.c_str(), &table)))
+    if (Error error = toError(sluiceOpenTable(&library, entry.info->name,
+                                              entry.folder.c_str(), &table)))
       return error;
     entry.table.reset(table);
   }
@@ -168,7 +164,7 @@ Error Tables::open(const SluiceLibrary &library, const TableOptions &options) {
 Error Tables::save(StringRef prefix) {
   Activity activity("saving the tables");
   for (const Entry &entry : entries) {
-    if (Error error = checkStatus(sluiceFlushTable(entry.table.get())))
+    if (Error error = toError(sluiceFlushTable(entry.table.get())))
       return error;
     SluiceTableCounters rows{};
     sluiceGetTableCounters(entry.table.get(), &rows, sizeof(rows));

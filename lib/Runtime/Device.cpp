@@ -63,11 +63,7 @@ SluiceStatus Device::copyToHost(void *to, const void *from,
 }
 
 SluiceStatus Device::createStream(Stream &stream) const {
-  void *created = nullptr;
-  SLUICE_TRY(
-      driver->createStream(&created, driver->constants.nonBlockingStream));
-  stream = Stream(created, driver->destroyStream.address);
-  return SLUICE_OK;
+  return driver->makeStream(stream);
 }
 
 SluiceStatus Device::synchronize(const Stream &stream) const {
@@ -97,13 +93,9 @@ SluiceStatus Device::replay(const Graph &graph, const Stream &stream) const {
 
 SluiceStatus Device::measure(const Stream &stream, const Work &work,
                              double &seconds) const {
-  std::array<Handle, 2> events;
-  for (Handle &event : events) {
-    void *created = nullptr;
-    SLUICE_TRY(driver->createEvent(&created, 0));
-    event = Handle(created, driver->destroyEvent.address);
-  }
-  auto &[start, stop] = events;
+  Handle start, stop;
+  SLUICE_TRY(driver->makeEvent(start, /*isTimed=*/true));
+  SLUICE_TRY(driver->makeEvent(stop, /*isTimed=*/true));
   SLUICE_TRY(driver->recordEvent(start.get(), stream.get()));
   SLUICE_TRY(work());
   SLUICE_TRY(driver->recordEvent(stop.get(), stream.get()));

@@ -82,3 +82,25 @@ SluiceStatus Driver::check(const char *function, int result) const {
   return fail(SLUICE_DEVICE_ERROR, "%s failed with %s: %s", function, name,
               text);
 }
+
+SluiceStatus Driver::makeStream(Stream &stream) const {
+  void *created = nullptr;
+  SLUICE_TRY(createStream(&created, constants.nonBlockingStream));
+  stream = Stream(created, destroyStream.address);
+  return SLUICE_OK;
+}
+
+SluiceStatus Driver::makeUrgentStream(Stream &stream) const {
+  void *created = nullptr;
+  // Lower is more urgent.
+  SLUICE_TRY(createUrgentStream(&created, constants.nonBlockingStream, -1));
+  stream = Stream(created, destroyStream.address);
+  return SLUICE_OK;
+}
+
+SluiceStatus Driver::makeEvent(Handle &event, bool isTimed) const {
+  void *created = nullptr;
+  SLUICE_TRY(createEvent(&created, isTimed ? 0 : constants.untimedEvent));
+  event = Handle(created, destroyEvent.address);
+  return SLUICE_OK;
+}

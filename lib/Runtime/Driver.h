@@ -171,6 +171,12 @@ public:
   virtual SluiceStatus startCopy(Rows to, Rows from, size_t rows, size_t bytes,
                                  void *stream) const = 0;
 
+  /// These do not wait for the default stream. An urgent one's kernels go
+  /// first.
+  SluiceStatus makeStream(Stream &stream) const;
+  SluiceStatus makeUrgentStream(Stream &stream) const;
+  SluiceStatus makeEvent(Handle &event, bool isTimed = false) const;
+
   /// Runs `step` apart from any graph that is being captured. In another mode,
   /// an allocation would invalidate that capture.
   SluiceStatus outsideCapture(const Work &step) const;

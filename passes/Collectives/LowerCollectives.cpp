@@ -18,7 +18,7 @@
 #include "Bufferize/Signature.h"
 #include "Collectives/ExchangeBuilder.h"
 #include "Lower/HostBuilder.h"
-#include "Support/Attributes.h"
+#include "Support/GpuModules.h"
 #include "Support/PassUtils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -26,7 +26,6 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "sluice/Passes/Lower.h"
@@ -102,31 +101,20 @@ gpu::GPUFuncOp CollectiveLowering::createKernel(StartOpInterface start,
                                                 const KernelPlan &plan) {
   KernelBuilder b(start.getLoc(), start.getContext());
   if (!gpuModule) {
-    gpuModule = gpu::GPUModuleOp::create(b, "collectives");
-    gpuModule->setAttr(kChipAttr, b.getStringAttr(target.chip));
-    SymbolTable(host.getModule()).insert(gpuModule);
-    host.getModule()->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
-                              b.getUnitAttr());
+    SymbolTable symbols(host.getModule());
+    gpuModule = addGpuModule(symbols, b.getLoc(), "collectives", target);
   }
   Operands parameters(plan);
   SmallVector<Type> types;
   parameters.forEach(b, [&](Value &, Type type) { types.push_back(type); });
   StringRef stem = start->getName().stripDialect();
   stem.consume_back("_start");
-  b.setInsertionPointToEnd(gpuModule.getBody());
-  auto kernel = gpu::GPUFuncOp::create(
-      b,
-      llvm::formatv("{0}_{1}_{2}", plan.isMinimal ? "minimal" : "generic", stem,
-                    kernels.size() - 1)
-          .str(),
-      b.getFunctionType(types, {}));
-  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
-  kernel.setKnownBlockSize(ArrayRef<int32_t>{kLanes, 1, 1});
-  // Left to guess, ptxas spills registers to make room for more workgroups.
+  gpu::GPUFuncOp kernel = addKernel(gpuModule, b.getLoc(),
+                                    (plan.isMinimal ? "minimal_" : "generic_") +
+                                        stem + "_" + Twine(kernels.size() - 1),
+                                    types, kLanes);
   // Two on a multiprocessor let eight ranks share a GPU.
-  if (target.kind == Target::Kind::Nvidia)
-    kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                    b.getI32IntegerAttr(plan.members <= 8 ? 2 : 1));
+  setResidentWorkgroups(kernel, target, plan.members <= 8 ? 2 : 1);
 
   unsigned next = 0;
   parameters.forEach(
@@ -242,13 +230,11 @@ static bool hasWorkBeforeWait(StartOpInterface start) {
 
 /// Notes on the function around `op` how many ranks its grid has.
 static LogicalResult recordRanks(Operation *op, FlatSymbolRefAttr gridName) {
-  auto function = dyn_cast_if_present<func::FuncOp>(
-      op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
-  if (!function || !function->hasAttr(kShapesAttr) ||
-      op->getParentOfType<gpu::LaunchOp>() ||
-      op->getParentOfType<scf::ParallelOp>())
-    return op->emitOpError("must be in a function's own control flow, and not "
-                           "in a kernel or a parallel loop");
+  if (failed(checkIsOnHost(op)))
+    return failure();
+  auto function = op->getParentOfType<func::FuncOp>();
+  if (!function->hasAttr(kShapesAttr))
+    return op->emitOpError("must be in an exported function");
   std::optional<int64_t> ranks = countRanks(
       SymbolTable::lookupNearestSymbolFrom<shard::GridOp>(op, gridName));
   if (!ranks)

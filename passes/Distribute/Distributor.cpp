@@ -8,6 +8,7 @@
 #include "Distribute/Distributor.h"
 
 #include "Support/Attributes.h"
+#include "Support/GpuModules.h"
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -25,17 +26,10 @@ gpu::GPUFuncOp Distributor::createFunction() {
                                  b.getUnitAttr());
   auto module = gpu::GPUModuleOp::create(b, kernel.getSymName());
   module->setAttr(kChipAttr, b.getStringAttr(target.chip));
-  b.setInsertionPointToStart(module.getBody());
-  auto function = gpu::GPUFuncOp::create(
-      b, kernel.getSymName(),
-      b.getFunctionType(kernel.getBody()->getArgumentTypes(), {}));
-  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
-  function.setKnownBlockSize(
-      ArrayRef<int32_t>{static_cast<int32_t>(warps * target.warpSize), 1, 1});
-  // This lets ptxas use all the registers there are.
-  if (target.kind == Target::Kind::Nvidia)
-    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                      b.getI32IntegerAttr(1));
+  gpu::GPUFuncOp function =
+      addKernel(module, b.getLoc(), kernel.getSymName(),
+                kernel.getBody()->getArgumentTypes(), warps * target.warpSize);
+  setResidentWorkgroups(function, target, 1);
   extendFunction(function);
   return function;
 }

@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-using llvm::Expected, llvm::function_ref, llvm::StringRef;
+using llvm::Expected, llvm::StringRef;
 namespace sys = llvm::sys;
 
 /// The last byte of the child's report.
@@ -30,8 +30,8 @@ static constexpr char kFailed = '\2';
   _exit(EXIT_SUCCESS);
 }
 
-[[noreturn]] static void runChild(function_ref<Expected<std::string>()> work,
-                                  int report) {
+[[noreturn]] static void
+runChild(llvm::function_ref<Expected<std::string>()> work, int report) {
   // The host's handlers would speak, and clean up, for the whole program.
   for (int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
     std::signal(signal, SIG_DFL);
@@ -53,7 +53,7 @@ static bool isIsolationAllowed = false;
 void mlir::sluice::allowIsolation() { isIsolationAllowed = true; }
 
 Expected<std::string>
-mlir::sluice::runIsolated(function_ref<Expected<std::string>()> work) {
+mlir::sluice::runIsolated(llvm::function_ref<Expected<std::string>()> work) {
   if (!isIsolationAllowed)
     return work();
   std::array<int, 2> ends = {-1, -1};

@@ -7,6 +7,7 @@
 
 #include "sluice/Passes/Outline.h"
 #include "Support/Caches.h"
+#include "Support/GpuModules.h"
 
 #include "Outline/CpuKernels.h"
 #include "Outline/GpuKernels.h"
@@ -152,18 +153,11 @@ void Outliner::callCpuKernel(Operation *op) {
 gpu::GPUFuncOp Outliner::addGpuKernel(Isolated &isolated, StringRef name,
                                       int64_t threads) {
   ImplicitLocOpBuilder b(isolated.function->getLoc(), module.getContext());
-  if (!gpuModule) {
-    gpuModule = gpu::GPUModuleOp::create(b, "plain_kernels");
-    symbols.insert(gpuModule);
-    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
-                    b.getUnitAttr());
-  }
-  b.setInsertionPointToEnd(gpuModule.getBody());
-  auto kernel =
-      gpu::GPUFuncOp::create(b, (name + "_" + Twine(kernels.size() - 1)).str(),
-                             isolated.function->getFunctionType());
-  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
-  kernel.setKnownBlockSize(ArrayRef{static_cast<int32_t>(threads), 1, 1});
+  if (!gpuModule)
+    gpuModule = addGpuModule(symbols, b.getLoc(), "plain_kernels");
+  gpu::GPUFuncOp kernel =
+      addKernel(gpuModule, b.getLoc(), name + "_" + Twine(kernels.size() - 1),
+                isolated.function->getArgumentTypes(), threads);
   kernel.getBody().takeBody(isolated.function->getBody());
   b.setInsertionPointToEnd(&kernel.front());
   gpu::ReturnOp::create(b);

@@ -1,5 +1,6 @@
 sluice_add_component(SluicePassSupport
   Caches.cpp
+  GpuModules.cpp
   KernelBuilder.cpp
   PassUtils.cpp
 )

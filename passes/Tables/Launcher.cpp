@@ -7,9 +7,8 @@
 
 #include "Tables/Launcher.h"
 
-#include "Support/Attributes.h"
+#include "Support/GpuModules.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -58,22 +57,12 @@ void Launcher::launch(KernelBuilder &b, StringRef name, Int count,
   {
     OpBuilder::InsertionGuard guard(b);
     if (!gpuModule) {
-      b.clearInsertionPoint();
-      gpuModule = gpu::GPUModuleOp::create(b, "tables");
-      gpuModule->setAttr(kChipAttr, b.getStringAttr(target.chip));
-      SymbolTable(module).insert(gpuModule);
-      module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
-                      b.getUnitAttr());
+      SymbolTable symbols(module);
+      gpuModule = addGpuModule(symbols, b.getLoc(), "tables", target);
     }
-    b.setInsertionPointToEnd(gpuModule.getBody());
-    kernel = gpu::GPUFuncOp::create(b, (name + "_" + Twine(kernels++)).str(),
-                                    b.getFunctionType({}, {}));
-    kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
-    kernel.setKnownBlockSize(ArrayRef<int32_t>{kWorkgroupLanes, 1, 1});
-    // Left to guess, ptxas spills registers to make room for more workgroups.
-    if (target.kind == Target::Kind::Nvidia)
-      kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                      b.getI32IntegerAttr(8));
+    kernel = addKernel(gpuModule, b.getLoc(), name + "_" + Twine(kernels++), {},
+                       kWorkgroupLanes);
+    setResidentWorkgroups(kernel, target, 8);
     b.setInsertionPointToStart(&kernel.front());
     Int workgroup =
         b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i64);

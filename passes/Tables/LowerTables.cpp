@@ -14,11 +14,11 @@
 #include "Bufferize/Signature.h"
 #include "Lower/Exports.h"
 #include "Support/Caches.h"
+#include "Support/GpuModules.h"
 #include "Support/PassUtils.h"
 #include "Tables/Kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -228,13 +228,8 @@ static void giveBatch(TableAccessOpInterface op) {
 }
 
 static LogicalResult checkPlace(Operation *op) {
-  if (!isa_and_present<func::FuncOp>(
-          op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()) ||
-      op->getParentOfType<gpu::LaunchOp>() ||
-      op->getParentOfType<scf::ParallelOp>() ||
-      op->getParentOfType<linalg::LinalgOp>())
-    return op->emitOpError("must be in a function's own control flow, and not "
-                           "in a kernel or a parallel loop");
+  if (failed(checkIsOnHost(op)))
+    return failure();
   if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
     return op->emitOpError("has not been bufferized");
   return success();

@@ -57,7 +57,6 @@ private:
   SluiceStatus compareDevices();
   SluiceStatus tryNccl();
   SluiceStatus chooseEngine(const Operation &operation, bool &usesKernel);
-  SluiceStatus createEvent(Handle &event) const;
 
   const Driver &driver;
   const int32_t engine;
@@ -76,13 +75,6 @@ private:
   std::optional<void *> callers;
 };
 } // namespace
-
-SluiceStatus GpuCommunicator::createEvent(Handle &event) const {
-  void *created = nullptr;
-  SLUICE_TRY(driver.createEvent(&created, driver.constants.untimedEvent));
-  event = Handle(created, driver.destroyEvent.address);
-  return SLUICE_OK;
-}
 
 SluiceStatus GpuCommunicator::compareDevices() {
   struct Choice {
@@ -108,12 +100,9 @@ SluiceStatus GpuCommunicator::compareDevices() {
 
 SluiceStatus GpuCommunicator::connect() {
   SLUICE_TRY(driver.findContext(context));
-  void *created = nullptr;
-  // Lower is more urgent. Peers wait for what runs here.
-  SLUICE_TRY(driver.createUrgentStream(&created,
-                                       driver.constants.nonBlockingStream, -1));
-  side = Stream(created, driver.destroyStream.address);
-  SLUICE_TRY(createEvent(fork));
+  // Peers wait for what runs here.
+  SLUICE_TRY(driver.makeUrgentStream(side));
+  SLUICE_TRY(driver.makeEvent(fork));
   SLUICE_TRY(compareDevices());
   if (engine == SLUICE_ENGINE_NCCL) {
     SLUICE_TRY(tryNccl());
@@ -197,7 +186,7 @@ SluiceStatus GpuCommunicator::endStart(Call &call, int64_t &ticket) {
   for (ticket = 0; unwaited.contains(ticket);)
     ++ticket;
   if (ticket == std::ssize(ends))
-    SLUICE_TRY(createEvent(ends.emplace_back()));
+    SLUICE_TRY(driver.makeEvent(ends.emplace_back()));
   unwaited.insert(ticket);
   return driver.recordEvent(ends[ticket].get(), side.get());
 }

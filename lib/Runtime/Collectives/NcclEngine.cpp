@@ -171,12 +171,10 @@ SluiceStatus NcclEngine::probe() {
 SluiceStatus NcclEngine::stopKernels() {
   SLUICE_TRY(driver.enterContext(context));
   return driver.outsideCapture([&]() -> SluiceStatus {
-    void *created = nullptr;
-    SLUICE_TRY(
-        driver.createStream(&created, driver.constants.nonBlockingStream));
-    Stream stream(created, driver.destroyStream.address);
+    Stream stream;
+    SLUICE_TRY(driver.makeStream(stream));
     // It is not waited for, as it may be queued behind what is stuck.
-    return driver.startFill(hasFailed, 1, 1, created);
+    return driver.startFill(hasFailed, 1, 1, stream.get());
   });
 }
 
@@ -344,14 +342,14 @@ SluiceStatus NcclEngine::exchange(const void *own, void *gathered,
   SLUICE_TRY(reserveStaging(bytes * ranks));
   char *all = static_cast<char *>(staging.back().get()),
        *ours = all + rank * bytes;
-  void *created = nullptr, *group = groups[{}];
-  SLUICE_TRY(driver.createStream(&created, driver.constants.nonBlockingStream));
-  Stream stream(created, driver.destroyStream.address);
-  SLUICE_TRY(driver.copyToDevice(ours, own, bytes, created));
-  SLUICE_TRY(supervise("an exchange between all ranks", 0, group, created, [&] {
-    return nccl.allGather(ours, all, bytes, nccl::kI8, group, created);
+  Stream owner;
+  SLUICE_TRY(driver.makeStream(owner));
+  void *stream = owner.get(), *group = groups[{}];
+  SLUICE_TRY(driver.copyToDevice(ours, own, bytes, stream));
+  SLUICE_TRY(supervise("an exchange between all ranks", 0, group, stream, [&] {
+    return nccl.allGather(ours, all, bytes, nccl::kI8, group, stream);
   }));
-  SLUICE_TRY(driver.synchronizeStream(created));
+  SLUICE_TRY(driver.synchronizeStream(stream));
   SLUICE_TRY(poll());
   return driver.copyToHost(gathered, all, bytes * ranks);
 }

@@ -40,12 +40,11 @@ public:
     void *address = nullptr;
     SLUICE_TRY(driver.allocateCoherent(&address, bytes));
     memory = Memory(address, Release{driver.free.address});
-    void *created = nullptr;
+    Stream stream;
+    SLUICE_TRY(driver.makeStream(stream));
     SLUICE_TRY(
-        driver.createStream(&created, driver.constants.nonBlockingStream));
-    Stream stream(created, driver.destroyStream.address);
-    SLUICE_TRY(driver.startFill(address, 0, bytes / sizeof(uint32_t), created));
-    return driver.synchronizeStream(created);
+        driver.startFill(address, 0, bytes / sizeof(uint32_t), stream.get()));
+    return driver.synchronizeStream(stream.get());
   }
 
   SluiceStatus allocateOnHost(size_t bytes, Memory &memory) override {

@@ -20,11 +20,7 @@ SluiceStatus Space::open(Program &program) {
   SLUICE_TRY(loadOnDevice(program, device));
   driver = &Driver::get(getVendor(target));
   SLUICE_TRY(driver->findContext(context));
-  void *created = nullptr;
-  SLUICE_TRY(driver->createUrgentStream(
-      &created, driver->constants.nonBlockingStream, -1));
-  stream = Stream(created, driver->destroyStream.address);
-  return SLUICE_OK;
+  return driver->makeUrgentStream(stream);
 }
 
 SluiceStatus Space::enter() const {
@@ -89,10 +85,8 @@ SluiceStatus Space::read(void *to, const void *from, size_t bytes,
 SluiceStatus Space::mark(Handle &event, void *other) const {
   if (!driver)
     return SLUICE_OK;
-  if (void *created = nullptr; !event) {
-    SLUICE_TRY(driver->createEvent(&created, driver->constants.untimedEvent));
-    event = Handle(created, driver->destroyEvent.address);
-  }
+  if (!event)
+    SLUICE_TRY(driver->makeEvent(event));
   return driver->recordEvent(event.get(), other);
 }
 
