@@ -157,9 +157,9 @@ def compile_collectives(options: argparse.Namespace) -> None:
 
 def compile_tables(options: argparse.Namespace) -> None:
     shutil.copy(options.build / "lib" / cases.STORE, options.folder)
-    for variant, (cache_rows, flags) in table_cases.VARIANTS.items():
+    for variant, flags in table_cases.VARIANTS.items():
         library = table_cases.library_path(options.folder, variant)
-        compile_library(options.build, library, table_cases.source(cache_rows), flags)
+        compile_library(options.build, library, table_cases.source(), flags)
 
 
 COMPILERS = {

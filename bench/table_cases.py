@@ -6,12 +6,11 @@ WIDTH, BAGS, BAG_SIZE, ZIPF = 128, 4096, 20, 1.05
 CACHE_ROWS = 65536
 ROWS = 20 * CACHE_ROWS
 INDICES = BAGS * BAG_SIZE
-# The rows of each variant's cache, and its flags.
-VARIANTS = {
-    "resident": (ROWS, []),
-    "pipelined": (CACHE_ROWS, []),
-    "unpipelined": (CACHE_ROWS, ["--disable=pipeline-prefetch"]),
-}
+# With this many rows, the cache holds under half of a step's.
+SMALL_CACHE_ROWS = 8192
+RATE = 1e-6
+# The flags of each library.
+VARIANTS = {"pipelined": [], "unpipelined": ["--disable=pipeline-prefetch"]}
 # A step's dense work is so many products of this size.
 DENSE = 4096
 
@@ -20,9 +19,9 @@ def library_path(folder: Path, variant: str) -> Path:
     return folder / f"{variant}.table.so"
 
 
-def source(cache_rows: int) -> str:
+def source() -> str:
     return f"""
-sluice.table @items : tensor<{ROWS}x{WIDTH}xf32> {{cache_rows = {cache_rows}}}
+sluice.table @items : tensor<{ROWS}x{WIDTH}xf32> {{cache_rows = {CACHE_ROWS}}}
 !list = tensor<?xi64>
 !rows = tensor<?x{WIDTH}xf32>
 !steps = tensor<?x{INDICES}xi64>
@@ -42,7 +41,7 @@ func.func @pool(%i: !list, %o: !list) -> !rows {{
 func.func @train(%all: !steps, %o: !list, %w: !dense, %work: tensor<?xi8>) -> !dense {{
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
-  %rate = arith.constant 1.0e-6 : f32
+  %rate = arith.constant {RATE:e} : f32
   %steps = tensor.dim %all, %c0 : !steps
   %products = tensor.dim %work, %c0 : tensor<?xi8>
   %last = scf.for %s = %c0 to %steps step %c1 iter_args(%x = %w) -> !dense {{

@@ -18,7 +18,9 @@ from table_cases import (
     CACHE_ROWS,
     DENSE,
     INDICES,
+    RATE,
     ROWS,
+    SMALL_CACHE_ROWS,
     WIDTH,
     ZIPF,
     library_path,
@@ -30,8 +32,18 @@ COUNTERS = ("cache hits", "scratch-pad hits", "disk reads")
 STEPS, RUNS, CALLS = 24, 3, 30
 
 
+class Options(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("cache_rows", ctypes.c_int64),
+        ("is_copy", ctypes.c_int32),
+    )
+
+
 class Table:
-    def __init__(self, folder: Path, variant: str, storage: str) -> None:
+    def __init__(
+        self, folder: Path, variant: str, storage: str, cache_rows: int = CACHE_ROWS
+    ) -> None:
         runtime = folder.resolve() / cases.RUNTIME
         library = library_path(folder, variant).resolve()
         self.fill, self.pool, self.train = (
@@ -40,8 +52,11 @@ class Table:
         self._native, self._handle = ctypes.CDLL(str(library)), ctypes.c_void_p()
         self._native.sluiceLastError.restype = ctypes.c_char_p
         descriptor, handle = self._native.sluice_library, ctypes.byref(self._handle)
+        options = ctypes.byref(Options(ctypes.sizeof(Options), cache_rows))
         self._check(
-            self._native.sluiceOpenTable(descriptor, b"items", storage.encode(), handle)
+            self._native.sluiceOpenTable(
+                descriptor, b"items", storage.encode(), options, handle
+            )
         )
 
     def _check(self, status: int) -> None:
@@ -51,6 +66,11 @@ class Table:
     def fill_with(self, weights: Tensor) -> None:
         for rows in torch.arange(ROWS).split(CACHE_ROWS):
             self.fill([rows, weights[rows]], [])
+
+    def read(self, rows: Tensor) -> Tensor:
+        result = torch.empty(len(rows), WIDTH)
+        self.pool([rows, torch.arange(len(rows) + 1)], [result])
+        return result
 
     def count(self) -> list[int]:
         values = (ctypes.c_int64 * len(COUNTERS))()
@@ -102,7 +122,7 @@ def measure_lookup(folder: Path) -> dict[str, object]:
         )
 
     with tempfile.TemporaryDirectory(dir=folder) as storage:
-        table = Table(folder, "resident", storage)
+        table = Table(folder, "pipelined", storage, ROWS)
 
         def ours(number: int) -> None:
             table.pool([lists[number], offsets], [pooled])
@@ -113,6 +133,12 @@ def measure_lookup(folder: Path) -> dict[str, object]:
             sys.exit("the lookup is wrong")
         kernels = {"PyTorch": time_kernels(theirs), "Sluice": time_kernels(ours)}
         whole = statistics.median(time_call(lambda: ours(0)) for _ in range(CALLS))
+        idle = [offsets, torch.eye(DENSE).bfloat16(), torch.empty(0, dtype=torch.int8)]
+        result = torch.empty_like(idle[1])
+        step = time_kernels(lambda n: table.train([lists[n][None], *idle], [result]))
+        kernels["Sluice's update"] = {
+            name: each for name, each in step.items() if "sgd" in name or "bags" in name
+        }
         table.close()
     print("| whose | kernel | microseconds |\n|---|---|---|")
     for owner, times in kernels.items():
@@ -132,6 +158,20 @@ def measure_prefetch(folder: Path) -> dict[str, object]:
         arguments = [draw_indices(steps), offsets, dense, work]
         return time_call(lambda: table.train(arguments, [result])) / steps
 
+    def check(table: Table) -> None:
+        lists = draw_indices(3)
+        rows, places = lists.unique(return_inverse=True)
+        before = table.read(rows)
+        table.train([lists, offsets, dense, torch.empty(0, dtype=torch.int8)], [result])
+        expected = before.double()
+        for step in places:
+            pooled = expected[step].view(BAGS, BAG_SIZE, WIDTH).sum(1)
+            shares = pooled.repeat_interleave(BAG_SIZE, 0)
+            expected.index_add_(0, step, shares, alpha=-RATE)
+        errors = (table.read(rows) - expected).norm(dim=1)
+        if (errors > 0.1 * (before - expected).norm(dim=1)).any():
+            sys.exit("a row has not taken its update")
+
     figures: dict[str, dict[str, float]] = {}
     with tempfile.TemporaryDirectory(dir=folder) as storage:
         table = Table(folder, "unpipelined", storage)
@@ -141,13 +181,19 @@ def measure_prefetch(folder: Path) -> dict[str, object]:
         product = (time_step(table, 1200, 2) - time_step(table, 200, 2)) / 1000
         products = round(fetch / product)
         table.close()
-        for variant in ("unpipelined", "pipelined"):
-            table = Table(folder, variant, storage)
+        for variant, cache_rows in (
+            ("unpipelined", CACHE_ROWS),
+            ("pipelined", CACHE_ROWS),
+            ("pipelined", SMALL_CACHE_ROWS),
+        ):
+            table = Table(folder, variant, storage, cache_rows)
+            check(table)
             time_step(table, 0)
             before = table.count()
             step = statistics.median(time_step(table, products) for _ in range(RUNS))
             counts = zip(COUNTERS, table.count(), before, strict=True)
-            figures[variant] = {"ms": step} | {
+            label = variant if cache_rows == CACHE_ROWS else f"cache of {cache_rows}"
+            figures[label] = {"ms": step} | {
                 name: (new - old) / (RUNS * STEPS) for name, new, old in counts
             }
             table.close()

@@ -121,7 +121,8 @@ static LogicalResult writeLibrary(ModuleOp module, const Target &target,
 
   std::string header;
   llvm::raw_string_ostream stream(header);
-  printHeader(stream, target.getName(), *exports);
+  printHeader(stream, target.getName(), *exports,
+              module->getAttrOfType<ArrayAttr>(kTablesAttr));
   return writeWithHeader(module, path, *library, header);
 }
 

@@ -145,12 +145,14 @@ static Error writeByRenaming(StringRef path,
   return llvm::errorCodeToError(fs::rename(temporary, target));
 }
 
+static bool isSpecial(StringRef path) {
+  return path == "-" || (fs::exists(path) && !fs::is_regular_file(path));
+}
+
 Error mlir::sluice::tryToWriteFile(StringRef path,
                                    function_ref<Error(raw_ostream &)> write) {
-  bool isSpecial =
-      path == "-" || (fs::exists(path) && !fs::is_regular_file(path));
-  Error error =
-      isSpecial ? writeDirectly(path, write) : writeByRenaming(path, write);
+  Error error = isSpecial(path) ? writeDirectly(path, write)
+                                : writeByRenaming(path, write);
   if (!error)
     return Error::success();
   return makeError("{0}: cannot write: {1}", path == "-" ? "<stdout>" : path,
@@ -163,4 +165,18 @@ Error mlir::sluice::writeFile(StringRef path,
     write(os);
     return Error::success();
   });
+}
+
+Error mlir::sluice::checkWritable(StringRef path) {
+  if (isSpecial(path) && !fs::is_directory(path))
+    return Error::success();
+  bool wasOpened = false;
+  Error error = tryToWriteFile(path, [&](raw_ostream &) {
+    wasOpened = true;
+    return makeError("this keeps the old file");
+  });
+  if (!wasOpened)
+    return error;
+  consumeError(std::move(error));
+  return Error::success();
 }

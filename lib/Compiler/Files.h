@@ -38,6 +38,9 @@ llvm::Error writeFile(StringRef path, function_ref<void(raw_ostream &)> write);
 llvm::Error tryToWriteFile(StringRef path,
                            function_ref<llvm::Error(raw_ostream &)> write);
 
+/// Fails if it is plain beforehand that writeFile would.
+llvm::Error checkWritable(StringRef path);
+
 } // namespace mlir::sluice
 
 #endif // SLUICE_LIB_COMPILER_FILES_H

@@ -70,8 +70,19 @@ SluiceStatus {0}{1}(
                       function.symbol, kShapesSuffix, donates ? "other " : "");
 }
 
+static void printTables(raw_ostream &os, ArrayAttr tables) {
+  os << "// Before any call, sluiceOpenTable must open:\n";
+  for (auto table : tables.getAsRange<DictionaryAttr>()) {
+    os << "//   " << quoteInComment(table.getAs<StringAttr>("sym_name"))
+       << ", ";
+    printParameter(os, table.getAs<TypeAttr>("type").getValue());
+    os << "\n";
+  }
+  os << "\n";
+}
+
 void mlir::sluice::printHeader(raw_ostream &os, StringRef target,
-                               ArrayRef<Export> exports) {
+                               ArrayRef<Export> exports, ArrayAttr tables) {
   os << kHeaderMark << " for the target " << target << ". Do not edit.\n\n"
      << kAbiHeader;
   os << llvm::formatv(R"(
@@ -87,6 +98,8 @@ extern const SluiceLibrary {1};
 
 )",
                       SLUICE_ABI_VERSION, kLibrarySymbol);
+  if (tables)
+    printTables(os, tables);
   for (const Export &function : exports)
     printFunction(os, function);
   os << "#ifdef __cplusplus\n}\n#endif\n";

@@ -6,7 +6,9 @@ sluice_add_objects(SluiceRunner
   Library.cpp
   Machine.cpp
   Npy.cpp
+  Options.cpp
   Ranks.cpp
+  Reference.cpp
   Run.cpp
   Safetensors.cpp
   Tables.cpp

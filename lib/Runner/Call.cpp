@@ -152,6 +152,16 @@ Expected<std::vector<Tensor>> Call::run() {
   return hostResults;
 }
 
+Expected<std::vector<Tensor>> Call::runOnce(const SluiceFunction &function,
+                                            ArrayRef<Tensor> arguments,
+                                            const Device *gpu,
+                                            SluiceCommunicator *communicator) {
+  Expected<Call> call = create(function, arguments, gpu, communicator);
+  if (!call)
+    return call.takeError();
+  return call->run();
+}
+
 /// Samples for about half a second, after one sample to warm up.
 static SluiceStatus takeMedian(function_ref<SluiceStatus(double &)> sample,
                                const Ranks &ranks, Timing &timing) {
@@ -173,14 +183,16 @@ static SluiceStatus takeMedian(function_ref<SluiceStatus(double &)> sample,
   return SLUICE_OK;
 }
 
-Expected<Timing> Call::benchmark(const Ranks &ranks) {
+Expected<Timing> Call::benchmark(const Ranks &ranks, bool replays) {
   Activity activity("timing " + quote(function->name));
   Timing timing;
-  if (!gpu) {
+  if (!replays) {
     auto sample = [&](double &seconds) {
       using Clock = std::chrono::steady_clock;
       Clock::time_point start = Clock::now();
       SluiceStatus status = enqueue();
+      if (gpu && status == SLUICE_OK)
+        status = gpu->synchronize(stream);
       seconds = std::chrono::duration<double>(Clock::now() - start).count();
       return status;
     };

@@ -34,11 +34,15 @@ public:
                                      const Device *gpu,
                                      SluiceCommunicator *communicator);
 
+  static llvm::Expected<std::vector<Tensor>>
+  runOnce(const SluiceFunction &function, ArrayRef<Tensor> arguments,
+          const Device *gpu, SluiceCommunicator *communicator);
+
   /// Runs the function and returns its results, in host memory.
   llvm::Expected<std::vector<Tensor>> run();
 
-  /// Times repeated calls: on the GPU, replays of a graph.
-  llvm::Expected<Timing> benchmark(const Ranks &ranks);
+  /// Times repeated calls, or replays of a graph of them.
+  llvm::Expected<Timing> benchmark(const Ranks &ranks, bool replays);
 
 private:
   Call(const SluiceFunction &function, const Device *gpu,

@@ -10,6 +10,7 @@
 #include "Compiler/Files.h"
 #include "Compiler/Tool.h"
 #include "Tensor.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/FileSystem.h"
@@ -137,4 +138,22 @@ mlir::sluice::findFunction(const SluiceLibrary &library, StringRef name) {
 llvm::Error mlir::sluice::toError(SluiceStatus status) {
   return status == SLUICE_OK ? llvm::Error::success()
                              : makeError("{0}", sluiceLastError());
+}
+
+const SluiceLibrary *mlir::sluice::compileAndLoad(ModuleOp module,
+                                                  const LowerOptions &options) {
+  Activity activity("compiling for " + options.target);
+  SmallString<128> folder;
+  if (auto code = llvm::sys::fs::createUniqueDirectory("sluice-run", folder)) {
+    std::ignore = report(makeError(
+        "cannot make a temporary folder (see TMPDIR): {0}", code.message()));
+    return nullptr;
+  }
+  llvm::scope_exit remove(
+      [&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
+  std::string path = (folder + "/program.so").str();
+  if (failed(compileToFile(module, options, OutputKind::Library, path)))
+    return nullptr;
+  llvm::Expected<const SluiceLibrary &> library = loadLibrary(path);
+  return failed(report(library.takeError())) ? nullptr : &*library;
 }

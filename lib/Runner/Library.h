@@ -8,7 +8,7 @@
 #ifndef SLUICE_LIB_RUNNER_LIBRARY_H
 #define SLUICE_LIB_RUNNER_LIBRARY_H
 
-#include "mlir/Support/LLVM.h"
+#include "sluice/Compiler/Emit.h"
 #include "sluice/Runtime/Abi.h"
 #include "llvm/Support/Error.h"
 
@@ -23,6 +23,10 @@ bool isLibraryFile(StringRef path);
 /// Loads a library of Sluice's, for the life of the process. A file that is not
 /// one is refused before any of its code runs.
 llvm::Expected<const SluiceLibrary &> loadLibrary(StringRef path);
+
+/// Returns null after printing why.
+const SluiceLibrary *compileAndLoad(ModuleOp module,
+                                    const LowerOptions &options);
 
 /// Finds the function `name`. With no name: `main`, or else the only one.
 llvm::Expected<const SluiceFunction &>

@@ -8,7 +8,6 @@
 #include "Run.h"
 
 #include "Call.h"
-#include "Check.h"
 #include "Compiler/Files.h"
 #include "Compiler/Source.h"
 #include "Compiler/Tool.h"
@@ -16,67 +15,14 @@
 #include "Lower/Exports.h"
 #include "Machine.h"
 #include "Ranks.h"
+#include "Reference.h"
 #include "Safetensors.h"
-#include "mlir/Pass/PassRegistry.h"
-#include "sluice/Compiler/Emit.h"
 #include "sluice/Target/Target.h"
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 using llvm::Error;
 using llvm::Expected;
-
-static constexpr StringLiteral kRankMark = "{rank}";
-static constexpr int64_t kMostProcesses = 1024;
-
-/// Returns null after printing why.
-static const SluiceLibrary *compileAndLoad(ModuleOp module,
-                                           const LowerOptions &options) {
-  Activity activity("compiling for " + options.target);
-  SmallString<128> folder;
-  if (auto code = llvm::sys::fs::createUniqueDirectory("sluice-run", folder)) {
-    std::ignore = report(makeError(
-        "cannot make a temporary folder (see TMPDIR): {0}", code.message()));
-    return nullptr;
-  }
-  llvm::scope_exit remove(
-      [&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  std::string path = (folder + "/program.so").str();
-  if (failed(compileToFile(module, options, OutputKind::Library, path)))
-    return nullptr;
-  Expected<const SluiceLibrary &> library = loadLibrary(path);
-  return failed(report(library.takeError())) ? nullptr : &*library;
-}
-
-/// Compiles `module` as it is written: nothing is raised, and each op of
-/// Sluice's is its decomposition.
-static const SluiceLibrary *compileUnoptimised(ModuleOp module) {
-  ScopedDiagnosticHandler handler(module.getContext(), [](Diagnostic &message) {
-    if (message.getSeverity() != DiagnosticSeverity::Error)
-      return success();
-    message.attachNote(UnknownLoc::get(message.getLocation().getContext()))
-        << "in the unoptimised program that --check runs on the CPU";
-    return failure();
-  });
-  auto pm = PassManager::on<ModuleOp>(module.getContext());
-  if (failed(parsePassPipeline("sluice-decompose", pm)) ||
-      failed(pm.run(module)))
-    return nullptr;
-  return compileAndLoad(module,
-                        {.target = "cpu", .disabled = {"raise", "fuse"}});
-}
-
-static Expected<std::vector<Tensor>> runOnce(const SluiceFunction &function,
-                                             ArrayRef<Tensor> arguments,
-                                             const Call::Device *gpu,
-                                             SluiceCommunicator *communicator) {
-  Expected<Call> call = Call::create(function, arguments, gpu, communicator);
-  if (!call)
-    return call.takeError();
-  return call->run();
-}
 
 namespace {
 /// One use of sluice-run, step by step.
@@ -86,8 +32,6 @@ public:
   LogicalResult run();
 
 private:
-  Error checkOptions() const;
-  Error checkRankOptions() const;
   Error joinRanks();
   std::string nameForRank(StringRef name) const;
   Error readInputs();
@@ -96,11 +40,11 @@ private:
   LogicalResult compileSource();
   LogicalResult compile(ModuleOp module);
   Error connect(const SluiceFunction &function);
-  Expected<std::vector<Tensor>> runOnTables(const SluiceFunction &function,
+  TableOptions nameTables() const;
+  Expected<std::vector<Tensor>> runAndCheck(const SluiceFunction &function,
                                             ArrayRef<Tensor> arguments);
   Error execute();
   Error finish(ArrayRef<Tensor> results);
-  Error check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results);
   Error benchmark(const SluiceFunction &function, ArrayRef<Tensor> arguments);
   Error print(const std::string &line) const;
   std::string getSpeaker() const;
@@ -113,43 +57,9 @@ private:
   SluiceCommunicator *communicator = nullptr;
   Machine machine;
   const SluiceLibrary *library = nullptr;
-  const SluiceLibrary *unoptimised = nullptr;
-  Bound programBound;
+  Reference reference;
 };
 } // namespace
-
-Error Runner::checkOptions() const {
-  if (isCompiled && (options.check || !options.disabled.empty()))
-    return makeError("{0} needs the program's IR, but {1} is already compiled",
-                     options.check ? "--check" : "--disable", options.program);
-  if (StringRef(options.output).ends_with_insensitive(".npy"))
-    return makeError("{0}: results are written as safetensors, not npy",
-                     options.output);
-  if (options.random && options.random->dynamicSize < 0)
-    return makeError("expected a --dynamic-size of 0 or more, found {0}",
-                     options.random->dynamicSize);
-  return checkRankOptions();
-}
-
-Error Runner::checkRankOptions() const {
-  if (options.ranks && (*options.ranks < 1 || *options.ranks > kMostProcesses))
-    return makeError("expected --ranks from 1 to {0}, found {1}",
-                     kMostProcesses, *options.ranks);
-  if (!(options.timeoutSeconds > 0 &&
-        options.timeoutSeconds <= ::sluice::runtime::kLongestTimeout))
-    return makeError(
-        "expected a --timeout above 0 and of at most {0:F0} s, found {1}",
-        ::sluice::runtime::kLongestTimeout, options.timeoutSeconds);
-  if (options.ranks.value_or(1) == 1 && !isOneOfSeveral())
-    return Error::success();
-  for (const std::string &path : llvm::concat<const std::string>(
-           ArrayRef(options.program), options.inputs))
-    if (bool isStream = false;
-        path == "-" || (!llvm::sys::fs::is_other(path, isStream) && isStream))
-      return makeError(
-          "{0}: each rank reads this for itself, so it must be a file", path);
-  return Error::success();
-}
 
 Error Runner::joinRanks() {
   if (Error error = ranks.join(options.timeoutSeconds))
@@ -259,9 +169,7 @@ LogicalResult Runner::compile(ModuleOp module) {
   library = compileAndLoad(module, {machine.target, options.disabled});
   if (!library || !options.check)
     return success(library != nullptr);
-  programBound = findProgramBound(*original, machine.gpu != nullptr);
-  unoptimised = compileUnoptimised(*original);
-  return success(unoptimised != nullptr);
+  return reference.compile(*original, machine.gpu != nullptr);
 }
 
 Error Runner::print(const std::string &line) const {
@@ -272,48 +180,26 @@ Error Runner::print(const std::string &line) const {
   return Error::success();
 }
 
-Error Runner::check(ArrayRef<Tensor> arguments, ArrayRef<Tensor> results) {
-  Expected<const SluiceFunction &> function =
-      findFunction(*unoptimised, options.entry);
-  if (!function)
-    return function.takeError();
-  Expected<SluiceCommunicator *> onCpu =
-      ranks.connect("cpu", SLUICE_ENGINE_AUTO);
-  if (!onCpu)
-    return onCpu.takeError();
-  Expected<std::vector<Tensor>> references =
-      runOnce(*function, arguments, /*gpu=*/nullptr, *onCpu);
-  if (!references)
-    return references.takeError();
-
-  for (auto [result, reference] : llvm::zip_equal(results, *references)) {
-    Comparison comparison =
-        compare(result, reference, findResultBound(*result.type, programBound));
-    if (!comparison.matches)
-      return makeError("{0} does not match the unoptimised program: {1}",
-                       result.name, comparison.detail);
-    if (Error error =
-            print("check: " + result.name + " matches: " + comparison.detail))
-      return error;
-  }
-  return Error::success();
-}
-
-/// Has buffers of its own, as each call may change the donated ones.
+/// Has buffers and tables of its own, as each call may change them.
 Error Runner::benchmark(const SluiceFunction &function,
                         ArrayRef<Tensor> arguments) {
+  Tables copies;
+  if (Error error = copies.open(*library, {.folders = nameTables().folders},
+                                /*areCopies=*/true))
+    return error;
+  bool replays = machine.gpu && library->numTables == 0;
   Expected<Call> call =
       Call::create(function, arguments, machine.gpu.get(), communicator);
   if (!call)
     return call.takeError();
-  Expected<Timing> timing = call->benchmark(ranks);
+  Expected<Timing> timing = call->benchmark(ranks, replays);
   if (!timing)
     return timing.takeError();
   return print(llvm::formatv("benchmark: {0:F2} us per call on {1}, the median "
                              "of {2} {3}",
                              timing->medianSeconds * 1e6, machine.target,
                              timing->samples,
-                             machine.gpu ? "graph replays" : "calls"));
+                             replays ? "graph replays" : "calls"));
 }
 
 Error Runner::connect(const SluiceFunction &function) {
@@ -326,31 +212,53 @@ Error Runner::connect(const SluiceFunction &function) {
   return ranks.connect(machine.target, options.engine).moveInto(communicator);
 }
 
-/// What a call has changed before it fails is kept, as it would be in memory.
-Expected<std::vector<Tensor>>
-Runner::runOnTables(const SluiceFunction &function,
-                    ArrayRef<Tensor> arguments) {
-  Tables tables;
+TableOptions Runner::nameTables() const {
   TableOptions paths = options.tables;
   for (std::string &path :
        llvm::concat<std::string>(paths.folders, paths.imports, paths.exports))
     path = nameForRank(path);
-  if (Error error = tables.open(*library, paths))
+  return paths;
+}
+
+Expected<std::vector<Tensor>>
+Runner::runAndCheck(const SluiceFunction &function,
+                    ArrayRef<Tensor> arguments) {
+  // Whoever mends the name and runs again would update the tables twice.
+  if (library->numTables != 0 && !options.output.empty())
+    if (Error error = checkWritable(nameForRank(options.output)))
+      return error;
+  Tables tables;
+  if (Error error = tables.open(*library, nameTables(), /*areCopies=*/false))
     return error;
   std::vector<Tensor> results;
-  Error error = runOnce(function, arguments, machine.gpu.get(), communicator)
-                    .moveInto(results);
-  if (Error any = joinErrors(std::move(error), tables.save(getSpeaker())))
-    return any;
-  if (Error failure = tables.writeExports())
-    return failure;
+  // What a call has changed before it fails is kept, as it would be in memory.
+  if (Error error =
+          Call::runOnce(function, arguments, machine.gpu.get(), communicator)
+              .moveInto(results))
+    return joinErrors(std::move(error), tables.save(getSpeaker()));
+  if (options.output.empty())
+    for (const Tensor &result : results)
+      if (Error error = print(summarize(result)))
+        return error;
+  if (options.check) {
+    if (Error error =
+            reference.run(options.entry, arguments, ranks, nameTables()))
+      return error;
+    if (Error error =
+            reference.check(results, tables, [&](const std::string &line) {
+              return print(line);
+            }))
+      return error;
+    reference = {};
+  }
+  if (Error error = tables.save(getSpeaker()))
+    return error;
+  if (Error error = tables.writeExports())
+    return error;
   return results;
 }
 
 Error Runner::execute() {
-  if (library->numTables != 0 && (options.check || options.benchmark))
-    return makeError("--check and --benchmark would run the program again, and "
-                     "so change its tables");
   Expected<const SluiceFunction &> function =
       findFunction(*library, options.entry);
   if (!function)
@@ -364,17 +272,10 @@ Error Runner::execute() {
     return arguments.takeError();
   if (Error error = connect(*function))
     return error;
-  Expected<std::vector<Tensor>> results = runOnTables(*function, *arguments);
+  Expected<std::vector<Tensor>> results = runAndCheck(*function, *arguments);
   if (!results)
     return results.takeError();
 
-  if (options.output.empty())
-    for (const Tensor &result : *results)
-      if (Error error = print(summarize(result)))
-        return error;
-  if (options.check)
-    if (Error error = check(*arguments, *results))
-      return error;
   if (options.benchmark)
     if (Error error = benchmark(*function, *arguments))
       return error;
@@ -397,7 +298,7 @@ Error Runner::finish(ArrayRef<Tensor> results) {
 }
 
 LogicalResult Runner::run() {
-  if (failed(report(checkOptions())))
+  if (failed(report(checkOptions(options))))
     return failure();
   if (options.ranks.value_or(1) > 1 && !isOneOfSeveral()) {
     // A mistake in the program is then reported once, and not by each rank.

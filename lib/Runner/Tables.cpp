@@ -97,6 +97,20 @@ static SluiceStatus writeTable(SluiceTable *table, const SluiceTableInfo &info,
   return SLUICE_OK;
 }
 
+llvm::Expected<Tensor> Tables::read(size_t index) const {
+  const SluiceTableInfo *info = entries[index].info;
+  Tensor rows = describeRows(*info);
+  llvm::Expected<MutableArrayRef<char>> bytes =
+      rows.allocate(info->rows * info->width * rows.type->bytes);
+  if (!bytes)
+    return bytes.takeError();
+  if (Error error =
+          toError(sluiceReadRows(entries[index].table.get(), 0, info->rows,
+                                 bytes->data(), /*sums=*/nullptr)))
+    return error;
+  return rows;
+}
+
 Error Tables::writeExports() {
   for (const Entry &entry : entries) {
     if (entry.destination.empty())
@@ -125,13 +139,19 @@ Error Tables::assign(StringRef option, ArrayRef<std::string> values,
         entries, [&](const Entry &other) { return other.info->name == name; });
     if (entry == entries.end())
       return makeError("the program has no table {0}", quote(name));
+    if (field != &Entry::source &&
+        llvm::any_of(entries, [&](const Entry &other) {
+          return &other != &*entry && other.*field == path;
+        }))
+      return makeError("--{0} has {1} for two tables", option, quote(path));
     if (!std::exchange(*entry.*field, path).empty())
       return makeError("--{0} is given twice for {1}", option, quote(name));
   }
   return Error::success();
 }
 
-Error Tables::open(const SluiceLibrary &library, const TableOptions &options) {
+Error Tables::open(const SluiceLibrary &library, const TableOptions &options,
+                   bool areCopies) {
   for (const SluiceTableInfo &info :
        ArrayRef(library.tables, library.numTables))
     entries.push_back({&info});
@@ -141,15 +161,20 @@ Error Tables::open(const SluiceLibrary &library, const TableOptions &options) {
         std::tuple("export", &options.exports, &Entry::destination)})
     if (Error error = assign(option, *values, field))
       return error;
-  for (const Entry &entry : entries)
+  for (const Entry &entry : entries) {
     if (entry.folder.empty())
       return makeError("the table {0} needs a folder: give --table=NAME=PATH",
                        quote(entry.info->name));
-
+    if (!entry.destination.empty())
+      if (Error error = checkWritable(entry.destination))
+        return error;
+  }
+  SluiceTableOptions how{
+      .size = sizeof(how), .cacheRows = 0, .isCopy = areCopies};
   for (Entry &entry : entries) {
     SluiceTable *table = nullptr;
-    if (Error error = toError(sluiceOpenTable(&library, entry.info->name,
-                                              entry.folder.c_str(), &table)))
+    if (Error error = toError(sluiceOpenTable(
+            &library, entry.info->name, entry.folder.c_str(), &how, &table)))
       return error;
     entry.table.reset(table);
   }
@@ -163,9 +188,11 @@ Error Tables::open(const SluiceLibrary &library, const TableOptions &options) {
 
 Error Tables::save(StringRef prefix) {
   Activity activity("saving the tables");
+  auto all = llvm::map_to_vector(
+      entries, [](const Entry &entry) { return entry.table.get(); });
+  if (Error error = toError(sluiceFlushTables(all.data(), all.size())))
+    return error;
   for (const Entry &entry : entries) {
-    if (Error error = toError(sluiceFlushTable(entry.table.get())))
-      return error;
     SluiceTableCounters rows{};
     sluiceGetTableCounters(entry.table.get(), &rows, sizeof(rows));
     llvm::errs()

@@ -8,30 +8,33 @@
 #ifndef SLUICE_LIB_RUNNER_TABLES_H
 #define SLUICE_LIB_RUNNER_TABLES_H
 
-#include "mlir/Support/LLVM.h"
-#include "sluice/Runtime/Abi.h"
-#include "llvm/Support/Error.h"
+#include "Tensor.h"
 
 namespace mlir::sluice {
 
 /// Each entry is NAME=PATH.
 struct TableOptions {
-  std::vector<std::string> folders, imports, exports;
+  std::vector<std::string> folders, imports = {}, exports = {};
 };
 
+/// What is not saved is forgotten.
 class Tables {
 public:
   /// Opens all of the library's tables, and imports into them.
-  llvm::Error open(const SluiceLibrary &library, const TableOptions &options);
+  llvm::Error open(const SluiceLibrary &library, const TableOptions &options,
+                   bool areCopies);
 
-  /// Saves each, and prints its counters after `prefix`.
+  /// All rows of the library's table of this number.
+  llvm::Expected<Tensor> read(size_t index) const;
+
+  /// Saves all at once, and prints their counters after `prefix`.
   llvm::Error save(StringRef prefix);
 
   llvm::Error writeExports();
 
 private:
   struct Closer {
-    void operator()(SluiceTable *table) const { sluiceCloseTable(table); }
+    void operator()(SluiceTable *table) const { sluiceDiscardTable(table); }
   };
   struct Entry {
     const SluiceTableInfo *info;

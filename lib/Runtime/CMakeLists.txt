@@ -30,6 +30,7 @@ add_library(SluiceRuntime SHARED
   Tables/Cache.cpp
   Tables/Calls.cpp
   Tables/Directory.cpp
+  Tables/HostCalls.cpp
   Tables/OpenTable.cpp
   Tables/Space.cpp
   Tables/Table.cpp

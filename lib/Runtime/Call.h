@@ -73,7 +73,7 @@ public:
   /// Null unless the function needs one.
   SluiceCommunicator *communicator = nullptr;
   const SluiceLibrary *library = nullptr;
-  /// Null until the function uses a table. Its kernels may then touch `tables`.
+  /// Null unless the library has tables. Its kernels may touch `tables`.
   std::shared_ptr<Batches> batches;
   std::span<const Buffer> tables;
 
@@ -88,8 +88,10 @@ private:
 /// dlerror() says why.
 void *findInCompanion(const char *file, const char *symbol, int scope);
 
-/// Fails unless the host has opened all of the program's tables.
-SluiceStatus checkTablesAreOpen(const Program &program, const Call &call);
+/// Gives the call its library's tables, which must be open, to itself.
+SluiceStatus takeTables(Call &call);
+
+SluiceStatus checkAbiVersion(const SluiceLibrary &library);
 
 /// Fails if this CPU lacks one of `features`.
 SluiceStatus checkCpuFeatures(const char *features);

@@ -124,14 +124,19 @@ static SluiceStatus checkBuffers(const SluiceFunction &function,
   return checkOverlap({buffers, count});
 }
 
+SluiceStatus sluice::runtime::checkAbiVersion(const SluiceLibrary &library) {
+  if (library.abiVersion == SLUICE_ABI_VERSION)
+    return SLUICE_OK;
+  return fail(SLUICE_INCOMPATIBLE_LIBRARY,
+              "the library has ABI version %d, but the runtime has %d",
+              library.abiVersion, SLUICE_ABI_VERSION);
+}
+
 static SluiceStatus computeShapes(const Program &program, int64_t index,
                                   const SluiceTensor *arguments,
                                   SluiceTensor *results,
                                   size_t *workspaceBytes) {
-  if (program.library->abiVersion != SLUICE_ABI_VERSION)
-    return fail(SLUICE_INCOMPATIBLE_LIBRARY,
-                "the library has ABI version %d, but the runtime has %d",
-                program.library->abiVersion, SLUICE_ABI_VERSION);
+  SLUICE_TRY(checkAbiVersion(*program.library));
   SLUICE_TRY(checkCpuFeatures(program.cpuFeatures));
 
   const SluiceFunction &function = program.library->functions[index];
@@ -196,7 +201,7 @@ static SluiceStatus run(Program &program, int64_t index,
     SLUICE_TRY(call.communicator->check());
   }
   call.library = program.library;
-  SLUICE_TRY(checkTablesAreOpen(program, call));
+  SLUICE_TRY(takeTables(call));
   program.code[index].run(arguments, results, workspace, neededBytes);
   return SLUICE_OK;
 }

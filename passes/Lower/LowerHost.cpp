@@ -215,7 +215,6 @@ static LogicalResult lowerHost(ModuleOp module, const Target &target) {
   SmallVector<Export> exports;
   SmallVector<PlannedFunction> functions;
   if (module.walk<WalkOrder::PreOrder>(check).wasInterrupted() ||
-      failed(checkTables(module)) ||
       failed(collectExports(module, exports, functions)))
     return failure();
 
@@ -251,7 +250,8 @@ struct LowerHostPass : sluice::impl::LowerHostPassBase<LowerHostPass> {
     auto isLegal = [](Operation *op) {
       return isa_and_present<LLVM::LLVMDialect>(op->getDialect());
     };
-    if (!chip || (!isLowered(module) && failed(lowerHost(module, *chip))) ||
+    if (!chip || failed(checkTables(module)) ||
+        (!isLowered(module) && failed(lowerHost(module, *chip))) ||
         failed(checkLowered(module, "host code", isLegal)))
       signalPassFailure();
   }

@@ -8,6 +8,7 @@
 #ifndef SLUICE_PASSES_SUPPORT_GPUMODULES_H
 #define SLUICE_PASSES_SUPPORT_GPUMODULES_H
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "sluice/Target/Target.h"
 
 namespace mlir::sluice {

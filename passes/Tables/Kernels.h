@@ -25,7 +25,7 @@ struct BatchValues {
   runtime::TableShape shape;
   Type element;
   PlaceMap memory;
-  Value places, count, starts, positions, rows, gradients;
+  Value places, count, starts, positions, rows, bags, gradients;
 };
 
 // These take ops on memrefs, and build at the builder's insertion point.

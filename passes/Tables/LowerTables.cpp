@@ -36,9 +36,6 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::tables;
 using runtime::BatchUse, runtime::BatchView;
 
-/// A kernel's parameters must fit into 4 KiB.
-static constexpr size_t kMostLookups = 16;
-
 namespace {
 class TableLowering {
 public:
@@ -93,6 +90,7 @@ BatchValues TableLowering::use(TableAccessOpInterface op, BatchUse use) {
           load(pointer, offsetof(BatchView, starts)),
           load(pointer, offsetof(BatchView, positions)),
           load(i64, offsetof(BatchView, rows)),
+          load(pointer, offsetof(BatchView, bags)),
           load(pointer, offsetof(BatchView, gradients))};
 }
 
@@ -172,7 +170,7 @@ static EmbeddingBagOp joinNextLookup(ArrayRef<EmbeddingBagOp> group) {
     if (isa<ReleaseBatchOp>(op))
       releases.push_back(op);
   auto next = dyn_cast_if_present<EmbeddingBagOp>(op);
-  if (!next || group.size() == kMostLookups)
+  if (!next || group.size() == EmbeddingBagOp::kMostInLaunch)
     return nullptr;
   // The lookups of a launch run in any order.
   auto writesFor = [](EmbeddingBagOp writer, EmbeddingBagOp other) {

@@ -170,28 +170,39 @@ void tables::launchChange(KernelBuilder &b, Launcher &launcher, TableWriteOp op,
       });
 }
 
+/// Finds the bag of each of the batch's positions. It is the number of bags, or
+/// more, for one that is in none.
+static void launchFindBags(KernelBuilder &b, Launcher &launcher, Chunks &chunks,
+                           EmbeddingUpdateOp op, const BatchValues &batch) {
+  launcher.launch(b, "embedding_find_bags", b.wrap(batch.count), [&](Int i) {
+    Int entries = b.dim(op.getOffsets(), 0).to(b.getI64Type());
+    Int after =
+        countUpTo(b, entries, loadEntry(b, batch.positions, i), [&](Int bag) {
+          return chunks.getOffset(op.getOffsets(), bag);
+        });
+    storeAt(b, after - 1, advance(b, batch.bags, i * sizeof(int64_t)));
+  });
+}
+
 static Real sumGradients(KernelBuilder &b, Chunks &chunks, EmbeddingUpdateOp op,
                          const BatchValues &batch, Int item) {
   Int row = item / chunks.perRow, chunk = item % chunks.perRow;
-  auto getOffset = [&](Int bag) {
-    return chunks.getOffset(op.getOffsets(), bag);
-  };
   Int bags = b.dim(op.getGrad(), 0).to(b.getI64Type());
-  Int begin = loadEntry(b, batch.starts, row),
-      end = loadEntry(b, batch.starts, row + 1);
+  Int begin = loadEntry(b, batch.starts, row);
+  Int end =
+      b.wrap(b.select(bags >= 1, loadEntry(b, batch.starts, row + 1), begin));
+  // Without a branch, the loads of a frequent row's terms can overlap.
   return chunks.sum(begin, end, [&](Int i) {
-    Int position = loadEntry(b, batch.positions, i);
-    // Before the first bag, this wraps around.
-    Int bag = countUpTo(b, bags + 1, position, getOffset) - 1;
-    auto getShare = [&]() -> Value {
-      Real share = chunks.weigh(chunks.read(op.getGrad(), bag, chunk),
-                                op.getWeights(), position);
-      if (op.getMode() != "mean")
-        return share;
-      Int first = getOffset(bag);
-      return chunks.average(share, first, getOffset(bag + 1));
-    };
-    return b.choose(bag < bags, getShare, [&] { return chunks.zeros(); });
+    Int found = loadEntry(b, batch.bags, i), bag = found.min(bags - 1);
+    Real share =
+        chunks.weigh(chunks.read(op.getGrad(), bag, chunk), op.getWeights(),
+                     loadEntry(b, batch.positions, i));
+    if (op.getMode() == "mean") {
+      Int first = chunks.getOffset(op.getOffsets(), bag);
+      share = chunks.average(share, first,
+                             chunks.getOffset(op.getOffsets(), bag + 1));
+    }
+    return b.select(found < bags, share, chunks.zeros());
   });
 }
 
@@ -199,11 +210,14 @@ void tables::launchChange(KernelBuilder &b, Launcher &launcher,
                           EmbeddingUpdateOp op, const BatchValues &batch) {
   Chunks chunks(b, batch);
   Int items = b.wrap(batch.rows) * chunks.perRow;
+  launchFindBags(b, launcher, chunks, op, batch);
   auto descend = [&](Int item, Real direction) {
+    Value rate = op.getRate();
+    if (isa<MemRefType>(rate.getType()))
+      rate = memref::LoadOp::create(b, rate, ValueRange());
     Value record = chunks.locateRow(item / chunks.perRow);
     Int chunk = item % chunks.perRow;
-    chunks.store(chunks.load(record, chunk) - direction * op.getRate(), record,
-                 chunk);
+    chunks.store(chunks.load(record, chunk) - direction * rate, record, chunk);
   };
   if (op.getOptimizer() == "sgd")
     return launcher.launch(b, "embedding_sgd", items, [&](Int item) {

@@ -39,10 +39,20 @@ def describe(array: Array) -> Tensor:
     return tensor(array.ctypes.data, types[array.dtype.name], *array.shape)
 
 
-def compile_table(path: Path, rows: int, width: int, cache_rows: int) -> Library:
+def compile_table(
+    path: Path, rows: int, width: int, cache_rows: int, target: str = "cpu"
+) -> Library:
     source = path.with_suffix(".mlir")
     source.write_text(SOURCE.format(rows=rows, width=width, cache_rows=cache_rows))
-    return Library.compile(source, "cpu", path.with_suffix(".so"))
+    return Library.compile(source, target, path.with_suffix(".so"))
+
+
+class Options(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("cache_rows", ctypes.c_int64),
+        ("is_copy", ctypes.c_int32),
+    )
 
 
 class TableError(Exception):
@@ -50,9 +60,11 @@ class TableError(Exception):
 
 
 class Table:
-    """The table of a library that was compiled from `SOURCE` for the CPU."""
+    """The table of a library that was compiled from `SOURCE`."""
 
-    def __init__(self, library: Library, folder: Path, width: int) -> None:
+    def __init__(
+        self, library: Library, folder: Path, width: int, **options: int
+    ) -> None:
         self.library, self.width, self.handle = library, width, ctypes.c_void_p()
         self.native = library.native
         self._check(
@@ -60,6 +72,7 @@ class Table:
                 self.native.sluice_library,
                 b"items",
                 bytes(folder),
+                ctypes.byref(Options(ctypes.sizeof(Options), **options)),
                 ctypes.byref(self.handle),
             )
         )
@@ -89,8 +102,13 @@ class Table:
         self._check(self.native.sluiceGetTableCounters(self.handle, values, size))
         return dict(zip(COUNTERS, values, strict=True))
 
-    def flush(self) -> None:
-        self._check(self.native.sluiceFlushTable(self.handle))
+    def flush(self, *others: "Table") -> None:
+        handles = [table.handle for table in (self, *others)]
+        array = (ctypes.c_void_p * len(handles))(*handles)
+        self._check(self.native.sluiceFlushTables(array, ctypes.c_size_t(len(array))))
+
+    def discard(self) -> None:
+        self.native.sluiceDiscardTable(self.handle)
 
     def close(self) -> None:
         self._check(self.native.sluiceCloseTable(self.handle))

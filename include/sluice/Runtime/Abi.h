@@ -172,6 +172,17 @@ typedef struct SluiceCommunicatorOptions {
 /// An embedding table that is open.
 typedef struct SluiceTable SluiceTable;
 
+/// Zero is each field's default.
+typedef struct SluiceTableOptions {
+  /// sizeof(SluiceTableOptions), so that it can grow.
+  size_t size;
+  /// In place of the IR's `cache_rows`.
+  int64_t cacheRows;
+  /// Opens the latest checkpoint, and writes nothing in the table's folder.
+  /// Changes last until the table is closed.
+  int32_t isCopy;
+} SluiceTableOptions;
+
 /// Since a table was opened. A row counts once for each list that names it.
 typedef struct SluiceTableCounters {
   int64_t cacheHits;
@@ -206,9 +217,11 @@ SluiceStatus sluiceCheckCommunicator(SluiceCommunicator *communicator);
 void sluiceDestroyCommunicator(SluiceCommunicator *communicator);
 
 /// Gives the library's functions their table `name`, on the thread's GPU.
-/// Creates `folder` if it is missing.
+/// Creates `folder` if it is missing. `options` may be null.
 SluiceStatus sluiceOpenTable(const SluiceLibrary *library, const char *name,
-                             const char *folder, SluiceTable **table);
+                             const char *folder,
+                             const SluiceTableOptions *options,
+                             SluiceTable **table);
 
 /// Starts to fetch the rows of a list that a later call will use. The indices
 /// are in the target's memory, and are read after the work on `stream`.
@@ -222,8 +235,8 @@ SluiceStatus sluiceReadRows(SluiceTable *table, int64_t first, int64_t count,
 SluiceStatus sluiceWriteRows(SluiceTable *table, int64_t first, int64_t count,
                              const void *elements, const float *sums);
 
-/// Makes a checkpoint of all calls so far.
-SluiceStatus sluiceFlushTable(SluiceTable *table);
+/// Makes a checkpoint of all calls so far, in all of the tables or in none.
+SluiceStatus sluiceFlushTables(SluiceTable *const *tables, size_t count);
 
 /// `size` is sizeof(SluiceTableCounters), so that it can grow.
 SluiceStatus sluiceGetTableCounters(SluiceTable *table,
@@ -231,6 +244,9 @@ SluiceStatus sluiceGetTableCounters(SluiceTable *table,
 
 /// Flushes the table, and closes it even if that fails.
 SluiceStatus sluiceCloseTable(SluiceTable *table);
+
+/// Closes the table, and forgets what has not been flushed.
+void sluiceDiscardTable(SluiceTable *table);
 
 #ifdef __cplusplus
 }

@@ -75,7 +75,7 @@ SluiceStatus Cache::lookUp(std::span<const int64_t> indices, const Batch &batch,
   size_t count = indices.size(), padCount = pad.rows.size(),
          starts = batch.starts.size();
   SLUICE_TRY(stage({pad.rows, pad.places, indices}, sizeof(int64_t)));
-  SLUICE_TRY(space.reserve(lists, (2 * count + starts + 1) * sizeof(int64_t)));
+  SLUICE_TRY(space.reserve(lists, (3 * count + starts) * sizeof(int64_t)));
   SLUICE_TRY(space.write(lists.at<int64_t>(count), batch.starts.data(),
                          starts * sizeof(int64_t)));
   SLUICE_TRY(space.write(lists.at<int64_t>(count + starts),

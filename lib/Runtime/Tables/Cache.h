@@ -26,8 +26,8 @@ public:
                     const char *records) override;
   SluiceStatus save(std::span<const int64_t> places, char *records) override;
 
-  /// Gives `lists` the places of `indices`, and then the batch's starts and
-  /// positions.
+  /// Gives `lists` the places of `indices`, then the batch's starts and
+  /// positions, and room for its bags.
   SluiceStatus lookUp(std::span<const int64_t> indices, const Batch &batch,
                       Block &lists);
 

@@ -14,11 +14,11 @@ using namespace sluice::runtime;
 
 Directory::Directory(int64_t cacheRows)
     : ways(std::min(cacheRows, kMostWays)), sets((cacheRows + ways - 1) / ways),
-      entries(ways * sets) {}
+      tags(ways * sets, kNone), entries(ways * sets) {}
 
 int64_t Directory::findInCache(int64_t row) const {
   for (int64_t line = row % sets * ways, end = line + ways; line < end; ++line)
-    if (entries[line].row == row)
+    if (tags[line] == row)
       return line;
   return kNone;
 }
@@ -41,6 +41,7 @@ int64_t Directory::findVictim(int64_t row) const {
 int64_t Directory::addToScratch(int64_t row) {
   if (freeScratch.empty()) {
     freeScratch.push_back(countPlaces());
+    tags.emplace_back();
     entries.emplace_back();
   }
   int64_t place = scratch[row] = freeScratch.back();
@@ -57,7 +58,7 @@ void Directory::hold(int64_t place) {
 void Directory::saveIfChanged(int64_t place, Moves &writes) {
   if (!std::exchange(entries[place].isChanged, false))
     return;
-  writes.add(entries[place].row, place);
+  writes.add(tags[place], place);
   ++counters.diskWrites;
 }
 
@@ -81,7 +82,7 @@ Directory::Admission Directory::admit(std::span<const int64_t> rows) {
     if (place = findVictim(rows[i]); place == kNone)
       place = addToScratch(rows[i]);
     saveIfChanged(place, admission.evictions);
-    entries[place].row = rows[i];
+    tags[place] = rows[i];
     hold(place);
     admission.loads.add(rows[i], place);
     ++counters.diskReads;
@@ -103,7 +104,7 @@ Moves Directory::release(std::span<const int64_t> places) {
     if (place < ways * sets)
       continue;
     saveIfChanged(place, writes);
-    scratch.erase(entries[place].row);
+    scratch.erase(tags[place]);
     freeScratch.push_back(place);
   }
   return writes;

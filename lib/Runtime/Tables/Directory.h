@@ -90,7 +90,6 @@ protected:
 
 private:
   struct Entry {
-    int64_t row = kNone;
     /// The number of the latest admission that needed it.
     int64_t lastUse = 0;
     int32_t holders = 0;
@@ -103,7 +102,8 @@ private:
   void hold(int64_t place);
   void saveIfChanged(int64_t place, Moves &writes);
 
-  /// By place.
+  /// By place. The rows are apart, so that a set's are read at once.
+  std::vector<int64_t> tags;
   std::vector<Entry> entries;
   /// The scratch places of all batches in flight, by row.
   std::unordered_map<int64_t, int64_t> scratch;

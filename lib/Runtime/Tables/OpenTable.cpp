@@ -14,20 +14,58 @@ using namespace sluice::runtime;
 /// An older batch that no call has taken over is let go.
 static constexpr size_t kMostAnnounced = 4;
 
-SluiceTable::SluiceTable(Program &program, const SluiceTableInfo &info)
-    : program(program), info(info) {}
+OpenTables &OpenTables::get() {
+  static auto *all = new OpenTables;
+  return *all;
+}
+
+SluiceTable *OpenTables::find(const SluiceTableInfo &info) {
+  std::scoped_lock lock(mutex);
+  return byInfo[&info];
+}
+
+bool OpenTables::replace(const SluiceTableInfo &info, SluiceTable *expected,
+                         SluiceTable *table) {
+  std::scoped_lock lock(mutex);
+  SluiceTable *&entry = byInfo[&info];
+  return entry == expected && (entry = table, true);
+}
+
+std::map<const Program *, std::vector<SluiceTable *>>
+OpenTables::groupByProgram() {
+  std::scoped_lock lock(mutex);
+  std::map<const Program *, std::vector<SluiceTable *>> groups;
+  for (auto [info, table] : byInfo)
+    if (table)
+      groups[&table->program].push_back(table);
+  return groups;
+}
+
+SluiceTable::SluiceTable(Program &program, const SluiceTableInfo &info,
+                         const SluiceTableOptions &options)
+    : program(program), info(info), options(options),
+      cacheRows(std::min(options.cacheRows ? options.cacheRows : info.cacheRows,
+                         info.rows)) {}
+
+SluiceStatus SluiceTable::lock(std::unique_lock<std::mutex> &held) {
+  if (!isOwn())
+    return fail(
+        SLUICE_INVALID_ARGUMENT,
+        "a table cannot be used after a fork; close it, and open a copy");
+  held = std::unique_lock(mutex);
+  return SLUICE_OK;
+}
 
 SluiceStatus SluiceTable::open(const char *folder) {
   SLUICE_TRY(space.open(program));
   TableShape shape{info.rows, info.width, info.type};
-  auto directory =
-      std::make_unique<Directory>(std::min(info.cacheRows, info.rows));
+  auto directory = std::make_unique<Directory>(cacheRows);
   auto memory =
       std::make_unique<Cache>(space, *program.tableCode, shape, *directory);
   cache = memory.get();
   table =
       std::make_unique<Table>(shape, std::move(directory), std::move(memory));
-  return table->open(folder);
+  return table->open(folder, options.isCopy);
 }
 
 SluiceStatus SluiceTable::readIndices(const void *indices, int64_t count,
@@ -46,11 +84,11 @@ SluiceStatus SluiceTable::readIndices(const void *indices, int64_t count,
 SluiceStatus SluiceTable::launch(std::vector<int64_t> indices,
                                  Flight *&flight) {
   // Each index may miss. A cache of the whole table has no conflicts.
-  int64_t most = info.cacheRows >= info.rows
+  int64_t most = cacheRows == info.rows
                      ? 0
                      : std::min(heldIndices + std::ssize(indices), info.rows);
   if (!cache->hasScratch(most))
-    SLUICE_TRY(table->run([&] { return cache->reserveScratch(most); }));
+    SLUICE_TRY(table->tryToRun([&] { return cache->reserveScratch(most); }));
 
   auto spare = std::ranges::find_if(
       flights, [](const Flight &other) { return other.isFree.load(); });
@@ -106,6 +144,7 @@ SluiceStatus SluiceTable::use(Flight &flight, BatchUse use, BatchView &view) {
           flight.lists.at<int64_t>(count),
           flight.lists.at<int64_t>(count + rows + 1),
           rows,
+          flight.lists.at<int64_t>(2 * count + rows + 1),
           flight.gradients.at<float>()};
   return SLUICE_OK;
 }

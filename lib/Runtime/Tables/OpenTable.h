@@ -11,8 +11,10 @@
 #include "Runtime/Tables/Cache.h"
 
 #include <list>
+#include <map>
+#include <unistd.h>
 
-/// One thread at a time may use it.
+/// Its user holds its lock.
 struct SluiceTable {
   /// A batch in flight. Its memory is used again for later ones.
   struct Flight {
@@ -24,9 +26,14 @@ struct SluiceTable {
     std::atomic<bool> isFree = true;
   };
 
-  SluiceTable(sluice::runtime::Program &program, const SluiceTableInfo &info);
+  SluiceTable(sluice::runtime::Program &program, const SluiceTableInfo &info,
+              const SluiceTableOptions &options);
 
   SluiceStatus open(const char *folder);
+
+  /// Whether this process has opened it, and not one that it was forked from.
+  bool isOwn() const { return getpid() == process; }
+  SluiceStatus lock(std::unique_lock<std::mutex> &held);
 
   /// Waits for the work on `stream`, and reads the indices. A batch that the
   /// host has announced is taken over.
@@ -45,7 +52,9 @@ struct SluiceTable {
 
   sluice::runtime::Program &program;
   const SluiceTableInfo &info;
+  const SluiceTableOptions options;
   sluice::runtime::Space space;
+  std::mutex mutex;
 
 private:
   SluiceStatus readIndices(const void *indices, int64_t count,
@@ -53,6 +62,8 @@ private:
                            std::vector<int64_t> &wide) const;
   SluiceStatus launch(std::vector<int64_t> indices, Flight *&flight);
 
+  const pid_t process = getpid();
+  const int64_t cacheRows;
   std::list<Flight> flights;
   /// The host's, oldest first.
   std::deque<Flight *> announced;
@@ -64,5 +75,37 @@ public:
   /// Its thread uses all of the above, and so ends first.
   std::unique_ptr<sluice::runtime::Table> table;
 };
+
+namespace sluice::runtime {
+
+/// Is never destroyed, as a host may close a table while the process exits.
+class OpenTables {
+public:
+  static OpenTables &get();
+
+  SluiceTable *find(const SluiceTableInfo &info);
+
+  /// Fails unless the entry is `expected`.
+  bool replace(const SluiceTableInfo &info, SluiceTable *expected,
+               SluiceTable *table);
+
+  std::map<const Program *, std::vector<SluiceTable *>> groupByProgram();
+
+private:
+  std::mutex mutex;
+  std::map<const SluiceTableInfo *, SluiceTable *> byInfo;
+};
+
+template <typename Step>
+SluiceStatus catchExhaustion(Step step) {
+  try {
+    return step();
+  } catch (const std::exception &error) {
+    return fail(SLUICE_STORAGE_ERROR,
+                "a table has run out of memory or threads: %s", error.what());
+  }
+}
+
+} // namespace sluice::runtime
 
 #endif // SLUICE_LIB_RUNTIME_TABLES_OPENTABLE_H

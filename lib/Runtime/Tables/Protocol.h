@@ -47,6 +47,8 @@ struct BatchView {
   /// Those of a `Batch`, which has this many different rows.
   const int64_t *starts, *positions;
   int64_t rows;
+  /// Room for a number for each of `positions`.
+  int64_t *bags;
   /// An `f32` for each element of those, if it was asked for.
   float *gradients;
 };

@@ -30,8 +30,9 @@ public:
 
   virtual ~Store() = default;
 
-  virtual SluiceStatus open(const std::string &name,
-                            const TableShape &shape) = 0;
+  /// A copy has the latest checkpoint, and makes none.
+  virtual SluiceStatus open(const std::string &name, const TableShape &shape,
+                            bool isCopy) = 0;
 
   /// `rows` ascend. Their records lie end to end, and are zeros until written.
   virtual SluiceStatus read(std::span<const int64_t> rows,
@@ -39,7 +40,8 @@ public:
   virtual SluiceStatus write(std::span<const int64_t> rows,
                              const char *records) = 0;
 
-  virtual SluiceStatus checkpoint() = 0;
+  /// In all of `stores` or in none. This is one of them.
+  virtual SluiceStatus checkpoint(std::span<Store *const> stores) = 0;
 };
 
 } // namespace sluice::runtime

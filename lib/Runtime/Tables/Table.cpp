@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <dlfcn.h>
+#include <numeric>
 
 using namespace sluice::runtime;
 
@@ -107,18 +108,27 @@ SluiceStatus Table::load(const Moves &moves) {
                });
 }
 
-static void groupByRow(std::span<const int64_t> indices, Batch &batch) {
-  std::vector<std::pair<int64_t, int64_t>> sorted;
-  sorted.reserve(indices.size());
-  for (int64_t row : indices)
-    sorted.emplace_back(row, sorted.size());
-  std::ranges::sort(sorted);
-  for (auto [row, position] : sorted) {
-    if (batch.rows.empty() || batch.rows.back() != row) {
+/// Sorts by radix, which keeps the positions of one row in order.
+static void groupByRow(std::span<const int64_t> indices, int64_t tableRows,
+                       Batch &batch) {
+  constexpr unsigned kBits = 11, kMask = (1 << kBits) - 1;
+  std::vector<int64_t> &sorted = batch.positions, other(indices.size());
+  sorted.resize(indices.size());
+  std::iota(sorted.begin(), sorted.end(), 0);
+  for (int shift = 0; shift < 63 && tableRows >> shift != 0; shift += kBits) {
+    std::array<size_t, kMask + 1> next{};
+    for (int64_t row : indices)
+      ++next[row >> shift & kMask];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), size_t(0));
+    for (int64_t position : sorted)
+      other[next[indices[position] >> shift & kMask]++] = position;
+    sorted.swap(other);
+  }
+  for (int64_t i = 0; i < std::ssize(sorted); ++i) {
+    if (int64_t row = indices[sorted[i]]; i == 0 || batch.rows.back() != row) {
       batch.rows.push_back(row);
-      batch.starts.push_back(std::ssize(batch.positions));
+      batch.starts.push_back(i);
     }
-    batch.positions.push_back(position);
   }
   batch.starts.push_back(std::ssize(indices));
 }
@@ -130,14 +140,14 @@ SluiceStatus Table::fetch(std::span<const int64_t> indices,
       return fail(SLUICE_INVALID_ARGUMENT,
                   "index %ld, at position %zu, is outside a table of %ld rows",
                   indices[i], i, shape.rows);
-  groupByRow(indices, batch);
-  return guard([&]() -> SluiceStatus {
+  groupByRow(indices, shape.rows, batch);
+  SLUICE_TRY(guard([&]() -> SluiceStatus {
     Directory::Admission admission = directory->admit(batch.rows);
     batch.places = std::move(admission.places);
     SLUICE_TRY(writeBack(admission.evictions));
-    SLUICE_TRY(load(admission.loads));
-    return finish(batch);
-  });
+    return load(admission.loads);
+  }));
+  return finish(batch);
 }
 
 //===----------------------------------------------------------------------===//
@@ -157,13 +167,17 @@ SluiceStatus Store::create(std::unique_ptr<Store> &store) {
 }
 
 SluiceStatus Table::run(const Work &step) {
-  return repeat(submit([&] { return guard(step); }).get());
+  return tryToRun([&] { return guard(step); });
 }
 
-SluiceStatus Table::open(const std::string &folder) {
+SluiceStatus Table::tryToRun(const Work &step) {
+  return repeat(submit(step).get());
+}
+
+SluiceStatus Table::open(const std::string &folder, bool isCopy) {
   return run([&]() -> SluiceStatus {
     SLUICE_TRY(Store::create(store));
-    SLUICE_TRY(store->open(folder, shape));
+    SLUICE_TRY(store->open(folder, shape, isCopy));
     return memory->open();
   });
 }
@@ -193,11 +207,20 @@ void Table::release(const Prefetch &prefetch, bool isChanged,
   });
 }
 
-SluiceStatus Table::flush() {
-  return run([&]() -> SluiceStatus {
-    SLUICE_TRY(writeBack(directory->takeChanges()));
-    return store->checkpoint();
+SluiceStatus Table::flush(std::span<Table *const> tables) {
+  std::vector<Store *> stores;
+  for (Table *table : tables) {
+    SLUICE_TRY(table->run(
+        [&] { return table->writeBack(table->directory->takeChanges()); }));
+    stores.push_back(table->store.get());
+  }
+  // Their threads are idle now.
+  Outcome outcome = attempt([&] {
+    return stores.empty() ? SLUICE_OK : stores.front()->checkpoint(stores);
   });
+  for (Table *table : tables)
+    table->run([&] { return repeat(outcome); });
+  return repeat(outcome);
 }
 
 SluiceStatus Table::read(std::span<const int64_t> rows, char *records) {

@@ -71,7 +71,7 @@ public:
   /// Forgets what has not been flushed.
   ~Table();
 
-  SluiceStatus open(const std::string &folder);
+  SluiceStatus open(const std::string &folder, bool isCopy);
 
   /// Returns at once, and later calls `finish` on the loaded batch. Each
   /// prefetch must be released, even one that has failed, and `indices` must
@@ -84,9 +84,9 @@ public:
   /// Returns at once. The places are let go after `finishKernels` has returned.
   void release(const Prefetch &prefetch, bool isChanged, Work finishKernels);
 
-  /// Makes a checkpoint of all that released batches have changed. No batch in
-  /// flight may have changed anything yet.
-  SluiceStatus flush();
+  /// Makes one checkpoint of all that released batches have changed. No batch
+  /// in flight may have changed anything yet.
+  static SluiceStatus flush(std::span<Table *const> tables);
 
   /// Copy the records of `rows`, which ascend, past the cache.
   SluiceStatus read(std::span<const int64_t> rows, char *records);
@@ -96,9 +96,11 @@ public:
   SluiceTableCounters getCounters();
 
   /// Runs `step` on the table's thread, after all earlier calls, and waits.
-  SluiceStatus run(const Work &step);
+  SluiceStatus tryToRun(const Work &step);
 
 private:
+  /// The same, but a failure is final.
+  SluiceStatus run(const Work &step);
   std::shared_future<Outcome> submit(Work job);
   void serve();
 

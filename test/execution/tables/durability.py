@@ -1,6 +1,6 @@
 # UNSUPPORTED: sanitize
 # RUN: rm -rf %t && mkdir %t && %python %s %t %build/lib/libSluiceStore.so
-"""After a kill or a full disk, a table opens whole at a checkpoint, and loses none.
+"""After a kill or a full disk, two tables open whole at one checkpoint, and lose none.
 
 A step raises every row by one, through a small cache, and each third is flushed.
 """
@@ -19,7 +19,7 @@ from support.tables import Table, TableError, compile_table
 
 ROWS, WIDTH, STEPS = 600, 16, 3
 folder = Path(sys.argv[1])
-library = compile_table(folder / "library", ROWS, WIDTH, 64)
+libraries = {name: compile_table(folder / name, ROWS, WIDTH, 64) for name in "ab"}
 # Each child would otherwise load it anew.
 ctypes.CDLL(sys.argv[2])
 
@@ -44,25 +44,27 @@ def in_child(work, kill=None):
 
 
 def inspect(report):
-    table = Table(library, folder / "table", WIDTH)
-    (value,) = np.unique(table.read(np.arange(ROWS)))
+    # Each finds its checkpoint alone, before or after the other.
+    names = random.SystemRandom().sample(list(libraries), 2)
+    tables = [Table(libraries[name], folder / name, WIDTH) for name in names]
+    (value,) = np.unique([table.read(np.arange(ROWS)) for table in tables])
     report(int(value))
-    return table, int(value)
+    return tables, int(value)
 
 
 def train(report):
-    table, value = inspect(report)
+    tables, value = inspect(report)
     try:
         while True:
-            for _ in range(STEPS):
+            for table in tables * STEPS:
                 for part in np.split(np.random.permutation(ROWS), 4):
                     table.add_one(part)
-            table.flush()
+            Table.flush(*tables)
             value += STEPS
             report(value)
     finally:
         # After a failed write, this must not save half a step.
-        table.close()
+        Table.flush(*tables)
 
 
 def train_until_full(limit):
@@ -106,4 +108,4 @@ assert saved > 10 * STEPS, "the kills came too early to test anything"
 # No file may outgrow the limit, so writes fail in one place after another.
 for limit in (0, 20, 200, 5000, 10_000, 40_000):
     saved = check(saved, in_child(train_until_full(limit)))
-assert len(list((folder / "table").glob("checkpoint-*"))) == 1
+assert len(list((folder / "a").glob("checkpoint-*"))) == 1

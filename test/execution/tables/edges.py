@@ -45,6 +45,28 @@ BOTH = """func.func @main(%i: !l, %j: !l, %o: !l, %r: !b) -> (!r, !b) {
   %q = sluice.embedding_bag @b indices(%j) offsets(%o) : (!l, !l) -> !b
   return %p, %q : !r, !b
 }"""
+GUARDED = """func.func @main(%steps: index, %all: !l, %o: !l, %g: !r, %rates: tensor<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  scf.for %step = %c0 to %steps step %c1 {
+    %left = arith.subi %c2, %step : index
+    %ok = arith.cmpi ne, %left, %c0 : index
+    cf.assert %ok, "no step is left"
+    %first = arith.divui %c1, %left : index
+    %i = tensor.extract_slice %all[%first] [%c1] [1] : !l to !l
+    %rate = tensor.extract_slice %rates[%step] [1] [1] : tensor<?xf32> to tensor<f32>
+    sluice.embedding_update @a indices(%i) offsets(%o) grad(%g) rate(%rate)
+      : (!l, !l, !r, tensor<f32>) -> ()
+  }
+  return
+}"""
+RELEASED = """func.func @main(%i: !l, %r: !r) {
+  %batch = sluice.prefetch @a indices(%i) : (!l) -> !sluice.batch
+  sluice.release_batch %batch
+  sluice.table_write @a batch(%batch) rows(%r) : (!sluice.batch, !r) -> ()
+  return
+}"""
 folder = tempfile.TemporaryDirectory()
 
 
@@ -99,3 +121,14 @@ assert "index -1" in call(WRITE, ids(500, -1), column(8, 8), status=1).stderr
 assert "one row for each index" in call(WRITE, ids(500), column(8, 8), status=1).stderr
 assert "one offset more" in call(MEAN, ids(1), ids(), status=1).stderr
 expect_rows(np.arange(500, 505), column(1, 1, 0, 0, 0))
+assert "not in flight" in call(RELEASED, ids(500), column(8), status=1).stderr
+
+# The third step's indices would divide by zero, a step before their assertion.
+rates = np.array([-3, -5, -7], np.float32)
+inputs = np.array(3), ids(600, 601), ids(0, 1), column(1), rates
+errors = call(GUARDED, *inputs, status=1).stderr
+assert "no step is left" in errors and "not prefetched" not in errors, errors
+# Indices that are in no bag have no gradient.
+call(RAISE, np.array([[600, 602, 601]]), ids(1, 2), column(1))
+call(RAISE, np.array([[600]]), ids(0), column())
+expect_rows(ids(600, 601, 602), column(3, 5, 1))

@@ -48,8 +48,27 @@ for message, *flags in (
     ("the program has no table 'u'", "--export=u=out"),
     ("expected --import=NAME=PATH", "--import=t"),
     ("--table is given twice", "--table=t=b"),
-    ("and so change its tables", "--check"),
+    ("nowhere/out: cannot write", "--output=nowhere/out"),
     ("nowhere/out: cannot write", "--export=t=nowhere/out"),
 ):
     fails(message, *STEP, "--table=t=a", *flags)
 fails("the table 't' needs a folder", *STEP)
+
+# Neither those failures nor the copies of --check and --benchmark take a step.
+save_file({"t": np.ones_like(rows)}, "ones")
+printed = succeeds(*STEP, "--table=t=a", "--check", "--benchmark", "--export=t=out")
+assert b"check: table 't' matches" in printed and b"benchmark: " in printed, printed
+assert load_file("out")["t.adagrad_sums"][7] == 18
+
+# A bad import into one table leaves the other as it was.
+second = "sluice.table @u : tensor<50x3xf16> {cache_rows = 4}"
+Path("both.mlir").write_text(Path("step.mlir").read_text() + second)
+BOTH = "sluice-run", "both.mlir", "--target=cpu", "--table=t=a"
+fails("typo", *BOTH, "--table=u=b", "--import=t=ones", "--import=u=typo")
+fails("'a' for two tables", *BOTH, "--table=u=a")
+fails("'x' for two tables", *BOTH, "--table=u=b", "--export=t=x", "--export=u=x")
+succeeds(*BOTH, "--table=u=b", "--import=u=ones", "--check", "--export=t=out")
+assert load_file("out")["t.adagrad_sums"][7] == 27
+
+succeeds("sluice-compile", "both.mlir", "--target=cpu", "-o", "both.so")
+assert '//   "u", SLUICE_F16 [50, 3]' in Path("both.h").read_text()

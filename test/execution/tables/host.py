@@ -108,6 +108,13 @@ damage(
     "bare", lambda copy: next(copy.glob("*/CURRENT")).unlink(), "cannot open the table"
 )
 
-table = Table(library, folder / "a/b", 4)
-assert np.array_equal(table.read(np.arange(1000))[:, 0], expected)
-table.close()
+damage("none", lambda copy: shutil.rmtree(next(copy.glob("check*"))), "has lost its")
+damage("half", lambda copy: (copy / "checkpoint-99").mkdir(), "cannot open the table")
+(folder / "half/checkpoint-99").rmdir()
+
+for name in ("a/b", "half"):
+    table = Table(library, folder / name, 4, cache_rows=1000)
+    assert np.array_equal(table.read(np.arange(1000))[:, 0], expected)
+    assert table.count()["conflict_misses"] == 0
+    table.close()
+refuses("'cacheRows' must be", lambda: Table(library, folder / "a/b", 4, cache_rows=-1))

@@ -31,14 +31,51 @@ func.func @ahead(%all: !all, %o: !i, %from: index, %to: index, %by: index, %rate
 // CHECK-LABEL: @unrolled
 // CHECK-NEXT: sluice.prefetch @t indices(%arg0)
 // CHECK-NEXT: sluice.prefetch @t indices(%arg1)
-// CHECK-NEXT: sluice.embedding_bag
+// CHECK-NEXT: sluice.table_write
 // CHECK-NEXT: sluice.release_batch
 // CHECK-NEXT: sluice.prefetch @t indices(%arg2)
 // CHECK-NEXT: sluice.embedding_bag
-func.func @unrolled(%a: !i, %b: !i, %c: !i) {
-  %p = sluice.embedding_bag @t indices(%a) offsets(%a) : (!i, !i) -> !p
+func.func @unrolled(%a: !i, %b: !i, %c: !i, %rows: tensor<8x4xf32>) {
+  sluice.table_write @t indices(%a) rows(%rows) : (!i, tensor<8x4xf32>) -> ()
   %q = sluice.embedding_bag @t indices(%b) offsets(%a) : (!i, !i) -> !p
+  sluice.table_write @t indices(%c) rows(%rows) : (!i, tensor<8x4xf32>) -> ()
+  return
+}
+
+// Nothing but releases is left between lookups that can share a launch.
+// CHECK-LABEL: @adjacent
+// CHECK-COUNT-3: sluice.prefetch
+// CHECK-NOT: extract_slice
+// CHECK-COUNT-3: sluice.embedding_bag
+func.func @adjacent(%a: !i, %all: !all) {
+  %p = sluice.embedding_bag @t indices(%a) offsets(%a) : (!i, !i) -> !p
+  %b = tensor.extract_slice %all[0, 0] [1, 8] [1, 1] : !all to !i
+  %q = sluice.embedding_bag @t indices(%b) offsets(%a) : (!i, !i) -> !p
+  %c = tensor.extract_slice %all[1, 0] [1, 8] [1, 1] : !all to !i
   %r = sluice.embedding_bag @t indices(%c) offsets(%a) : (!i, !i) -> !p
+  return
+}
+
+// CHECK-LABEL: @hidden_guards
+// CHECK-NOT: sluice.batch) {
+func.func @hidden_guards(%all: !all, %o: !i, %n: index, %ok: i1) {
+  scf.for %step = %n to %n step %n {
+    scf.if %ok {
+      cf.assert %ok, "nested"
+      // expected-remark @below {{it is not directly in the body of an 'scf.for'}}
+      %q = sluice.embedding_bag @t indices(%o) offsets(%o) : (!i, !i) -> !p
+    }
+    %i = tensor.extract_slice %all[%step, 0] [1, 8] [1, 1] : !all to !i
+    // expected-remark @below {{may guard its indices (rule P3)}}
+    %p = sluice.embedding_bag @t indices(%i) offsets(%o) : (!i, !i) -> !p
+  }
+  scf.for %step = %n to %n step %n iter_args(%carried = %ok) -> i1 {
+    cf.assert %carried, "carried"
+    %i = tensor.extract_slice %all[%step, 0] [1, 8] [1, 1] : !all to !i
+    // expected-remark @below {{an assertion before its indices depends on a value that the loop carries}}
+    %p = sluice.embedding_bag @t indices(%i) offsets(%o) : (!i, !i) -> !p
+    scf.yield %ok : i1
+  }
   return
 }
 

@@ -114,10 +114,15 @@ def Sluice_EmbeddingBagOp : Sluice_TableAccessOp<"embedding_bag",
     ```
   }];
   let results = (outs Optional<RankedTensorOf<Sluice_WideTypes>>:$result);
+  let extraClassDeclaration = [{
+    /// A kernel's parameters must fit into 4 KiB.
+    static constexpr size_t kMostInLaunch = 16;
+  }];
 }
 
 def Sluice_EmbeddingUpdateOp : Sluice_TableAccessOp<"embedding_update",
-    (ins Sluice_Indices:$offsets, Sluice_Reals:$grad, F32:$rate,
+    (ins Sluice_Indices:$offsets, Sluice_Reals:$grad,
+         AnyTypeOf<[F32, 0DTensorOf<[F32]>, MemRefRankOf<[F32], [0]>]>:$rate,
          Optional<Sluice_Reals>:$weights,
          Sluice_ChoiceAttr<"sum", "mean">:$mode,
          Sluice_ChoiceAttr<"sgd", "rowwise_adagrad">:$optimizer,
@@ -135,7 +140,8 @@ def Sluice_EmbeddingUpdateOp : Sluice_TableAccessOp<"embedding_update",
     | `rowwise_adagrad` | `h += mean(g * g); w -= rate * g / (sqrt(h) + eps)` |
 
     `h` is an `f32` that is stored beside the row. `eps` is above 0, and 1e-8
-    by default.
+    by default. `rate` is an `f32`, or a tensor of one. Indices in no bag have
+    no gradient. If the offsets decrease, the rows' new values are undefined.
 
     Example:
 

@@ -49,16 +49,18 @@ struct NoLog final : rocksdb::Logger {
 
 class RocksStore final : public Store {
 public:
-  SluiceStatus open(const std::string &folderName,
-                    const TableShape &shape) override;
+  SluiceStatus open(const std::string &folderName, const TableShape &shape,
+                    bool isCopy) override;
   SluiceStatus read(std::span<const int64_t> rows,
                     char *records) const override;
   SluiceStatus write(std::span<const int64_t> rows,
                      const char *records) override;
-  SluiceStatus checkpoint() override;
+  SluiceStatus checkpoint(std::span<Store *const> stores) override;
 
 private:
   SluiceStatus readBatch(std::span<const int64_t> rows, char *records) const;
+
+  SluiceStatus prepare(const std::filesystem::path &decision);
 
   enum class State : uint8_t { Saved, Changed, Broken };
 
@@ -102,18 +104,18 @@ static rocksdb::Options makeOptions() {
 }
 
 SluiceStatus RocksStore::open(const std::string &folderName,
-                              const TableShape &shape) {
+                              const TableShape &shape, bool isCopy) {
   name = folderName;
   recordBytes = shape.getRecordBytes();
-  SLUICE_TRY(folder.open(name, shape));
+  SLUICE_TRY(folder.open(name, shape, isCopy));
   rocksdb::Options options = makeOptions();
   // A checkpoint that has lost its files must not pass for an empty table.
-  options.create_if_missing = !folder.hasCheckpoint();
+  options.create_if_missing = folder.isEmpty();
   rocksdb::DB *opened = nullptr;
   SLUICE_TRY(check(rocksdb::DB::Open(options, folder.getWork(), &opened),
                    "open", name));
   database.reset(opened);
-  return SLUICE_OK;
+  return isCopy ? SLUICE_OK : folder.prune();
 }
 
 SluiceStatus RocksStore::readBatch(std::span<const int64_t> rows,
@@ -180,9 +182,7 @@ SluiceStatus RocksStore::write(std::span<const int64_t> rows,
   return SLUICE_OK;
 }
 
-SluiceStatus RocksStore::checkpoint() {
-  if (state == State::Saved)
-    return SLUICE_OK;
+SluiceStatus RocksStore::prepare(const std::filesystem::path &decision) {
   if (std::exchange(state, State::Broken) == State::Broken)
     return fail(SLUICE_STORAGE_ERROR,
                 "cannot save the table in '%s' after a write has failed",
@@ -192,10 +192,30 @@ SluiceStatus RocksStore::checkpoint() {
   SLUICE_TRY(check(rocksdb::Checkpoint::Create(database.get(), &created),
                    "save", name));
   std::unique_ptr<rocksdb::Checkpoint> writer(created);
-  SLUICE_TRY(folder.addCheckpoint([&](const std::string &path) {
+  return folder.addCheckpoint(decision, [&](const std::string &path) {
     return check(writer->CreateCheckpoint(path), "save", name);
-  }));
-  state = State::Saved;
+  });
+}
+
+SluiceStatus RocksStore::checkpoint(std::span<Store *const> stores) {
+  std::vector<RocksStore *> changed;
+  for (Store *store : stores)
+    if (auto *own = static_cast<RocksStore *>(store);
+        own->state != State::Saved)
+      changed.push_back(own);
+  std::filesystem::path decision;
+  if (changed.size() > 1)
+    decision = folder.nameDecision();
+  for (RocksStore *store : changed)
+    SLUICE_TRY(store->prepare(decision));
+  if (!decision.empty())
+    SLUICE_TRY(folder.decide(decision));
+  for (RocksStore *store : changed) {
+    SLUICE_TRY(store->folder.prune());
+    store->state = State::Saved;
+  }
+  std::error_code isHarmless;
+  std::filesystem::remove(decision, isHarmless);
   return SLUICE_OK;
 }
 
