@@ -47,9 +47,12 @@ Expected<InputFile> mlir::sluice::readInputFile(StringRef path) {
                        toString(tensor.takeError()));
     return InputFile{path.str(), /*isPositional=*/true, {*tensor}};
   }
-  Expected<std::vector<Tensor>> tensors = readSafetensors(file);
+  bool isIndex = path.ends_with_insensitive(".json");
+  Expected<std::vector<Tensor>> tensors =
+      isIndex ? readSafetensorsIndex(path, bytes) : readSafetensors(file);
   if (!tensors)
-    return makeError("{0}: invalid safetensors: {1}", path,
+    return makeError("{0}: invalid {1}: {2}", path,
+                     isIndex ? "index of shards" : "safetensors",
                      toString(tensors.takeError()));
   return InputFile{path.str(), /*isPositional=*/false, std::move(*tensors)};
 }

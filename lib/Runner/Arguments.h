@@ -19,7 +19,8 @@ struct InputFile {
   std::vector<Tensor> tensors = {};
 };
 
-/// Reads safetensors or npy, whichever the file holds.
+/// Reads safetensors or npy, whichever the file holds, or a `.json` index's
+/// shards.
 llvm::Expected<InputFile> readInputFile(StringRef path);
 
 /// How to make up the arguments that no file gives.

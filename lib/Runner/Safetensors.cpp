@@ -18,6 +18,8 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/EndianStream.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
+#include <map>
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -185,6 +187,56 @@ mlir::sluice::readSafetensors(const std::shared_ptr<llvm::MemoryBuffer> &file) {
   if (Error error = checkCoverage(tensors, data))
     return error;
   return tensors;
+}
+
+/// The names of each shard's tensors.
+using WeightMap = std::map<std::string, std::vector<std::string>>;
+
+static Expected<WeightMap> parseWeightMap(StringRef text) {
+  if (Error error = checkNestingAndKeys(text))
+    return error;
+  Expected<json::Value> root = json::parse(text);
+  if (!root)
+    return makeError("it is not JSON: {0}", toString(root.takeError()));
+  std::map<std::string, std::string> shardOf;
+  json::Path::Root where;
+  if (json::ObjectMapper mapper(*root, where);
+      !mapper || !mapper.map("weight_map", shardOf))
+    return where.getError();
+  WeightMap shards;
+  for (const auto &[name, shard] : shardOf) {
+    if (shard.find_first_of("/\0", 0, 2) != std::string::npos)
+      return makeError("the shard {0} is not a file beside it", quote(shard));
+    shards[shard].push_back(name);
+  }
+  return shards;
+}
+
+Expected<std::vector<Tensor>>
+mlir::sluice::readSafetensorsIndex(StringRef path, StringRef text) {
+  Expected<WeightMap> shards = parseWeightMap(text);
+  if (!shards)
+    return shards.takeError();
+  StringRef folder = llvm::sys::path::parent_path(path);
+  std::vector<Tensor> named;
+  for (const auto &[shard, names] : *shards) {
+    std::string file = (folder.empty() ? "." : folder.str()) + "/" + shard;
+    auto buffer = readFile(file, std::numeric_limits<uint64_t>::max(),
+                           /*endsInNul=*/false);
+    if (!buffer)
+      return buffer.takeError();
+    Expected<std::vector<Tensor>> tensors = readSafetensors(std::move(*buffer));
+    if (!tensors)
+      return makeError("{0}: invalid safetensors: {1}", quote(shard),
+                       toString(tensors.takeError()));
+    for (const std::string &name : names) {
+      auto tensor = std::ranges::find(*tensors, name, &Tensor::name);
+      if (tensor == tensors->end())
+        return makeError("{0} has no tensor {1}", quote(shard), quote(name));
+      named.push_back(*tensor);
+    }
+  }
+  return named;
 }
 
 void mlir::sluice::writeSafetensorsHeader(ArrayRef<const Tensor *> tensors,

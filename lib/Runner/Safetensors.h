@@ -17,6 +17,11 @@ namespace mlir::sluice {
 llvm::Expected<std::vector<Tensor>>
 readSafetensors(const std::shared_ptr<llvm::MemoryBuffer> &file);
 
+/// Gives the tensors that a sharded checkpoint's index names. `text` is the
+/// content of `path`, and the shards lie beside it.
+llvm::Expected<std::vector<Tensor>> readSafetensorsIndex(StringRef path,
+                                                         StringRef text);
+
 /// Writes all but the data, which must follow in this order. So that each is
 /// aligned, wider elements come first.
 void writeSafetensorsHeader(ArrayRef<const Tensor *> tensors, raw_ostream &os);
