@@ -1,6 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
 project(Sluice VERSION 0.1.0 LANGUAGES C CXX)
 
+# Installs a finished build, so that a wheel needs no second one.
+if(SLUICE_PREBUILT)
+  if(NOT EXISTS ${SLUICE_PREBUILT}/bin/sluice-compile)
+    message(FATAL_ERROR "SLUICE_PREBUILT must be the absolute path of a finished "
+      "build, but is ${SLUICE_PREBUILT}")
+  endif()
+  install(SCRIPT ${SLUICE_PREBUILT}/cmake_install.cmake)
+  return()
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -13,7 +23,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-find_package(MLIR REQUIRED CONFIG)
+find_package(MLIR REQUIRED CONFIG HINTS $ENV{MLIR_DIR} /usr/lib/llvm-22)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "Sluice needs MLIR 22, but ${MLIR_DIR} holds "
     "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR to the lib/cmake/mlir of MLIR 22.")

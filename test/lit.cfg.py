@@ -26,7 +26,7 @@ folders = [build / "bin", llvm, llvm.parent / "libexec/llvm", os.environ["PATH"]
 folders += venv.glob("lib/*/site-packages/nvidia/cu*/bin")
 path = os.pathsep.join(map(str, folders))
 config.environment["PATH"] = path
-config.environment["PYTHONPATH"] = str(source / "test")
+config.environment["PYTHONPATH"] = f"{source / 'test'}{os.pathsep}{source / 'python'}"
 for name, value in os.environ.items():
     if name.upper().endswith("_PROXY") or name.startswith(
         (
@@ -34,6 +34,7 @@ for name, value in os.environ.items():
             "HF_",
             "HIP_",
             "HOME",
+            "PIP_",
             "REQUESTS_",
             "ROCR_",
             "SLUICE_",
@@ -42,6 +43,7 @@ for name, value in os.environ.items():
         )
     ):
         config.environment[name] = value
+config.environment["SLUICE_CACHE_DIR"] = str(build / "test/cache")
 
 
 def find_program(*names):
@@ -97,6 +99,7 @@ features = {
     "gpu": has_hopper(),
     "ptxas": find_program("ptxas"),
     "compute-sanitizer": find_program("compute-sanitizer"),
+    "git": find_program("git"),
     "mlir-opt": find_program("mlir-opt"),
     "mpi": (build / "lib/libSluiceMpi.so").exists(),
     "rocksdb": (build / "lib/libSluiceStore.so").exists(),

@@ -5,88 +5,25 @@ usage: export.py [-o FOLDER] [LAYER]...
 
 import argparse
 import inspect
-import re
 from pathlib import Path
 
-import torch
-import torch.distributed as dist
 from caches import CACHES
 from layers import LAYERS, Arguments, Layer
 from parallel import PARALLEL
-from torch_mlir import fx, ir
-from torch_mlir.passmanager import PassManager
+
+import sluice.torch
 
 EXAMPLE_TOKENS = 5
-KEEP_ATTENTION = {
-    "decomposition_table": {},
-    "backend_legal_ops": ["aten.scaled_dot_product_attention"],
-}
-
-
-# torch-mlir has no lowering for collectives, and these passes insist on one.
-STRICT_PASSES = (
-    "torch-reduce-op-variants",
-    "torch-finalizing-backend-type-conversion",
-    "torch-verify-linalg-on-tensors-backend-contract",
-)
-
-
-class Module(torch.nn.Module):
-    """torch.export takes modules only."""
-
-    def __init__(self, layer: Layer) -> None:
-        super().__init__()
-        self.layer = layer
-
-    def forward(self, *tensors: torch.Tensor) -> object:
-        return self.layer.forward(*tensors)
-
-
-def print_portably(module: ir.Module) -> str:
-    """Prints torch-mlir's own ops in generic form, which any parser reads."""
-    with ir.Context() as upstream:
-        upstream.allow_unregistered_dialects = True
-        generic = module.operation.get_asm(print_generic_op_form=True)
-        return str(ir.Module.parse(generic))
-
-
-def lower_around_collectives(module: ir.Module) -> None:
-    """From the "raw" form to `linalg`, with the collectives left between casts."""
-    with module.context:
-        usual = PassManager.parse(
-            "builtin.module(torchdynamo-export-to-torch-backend-pipeline,"
-            "torch-backend-to-linalg-on-tensors-backend-pipeline)"
-        )
-        strict = f"({'|'.join(STRICT_PASSES)})({{[^}}]*}})?"
-        PassManager.parse(re.sub(strict, "cse", str(usual))).run(module.operation)
 
 
 def export(layer: Layer, arguments: Arguments) -> str:
-    """Gives the IR of a function `main` whose arguments carry their names."""
-    shapes = tuple(
-        dict.fromkeys(layer.dynamic.get(name, ()), torch.export.Dim.DYNAMIC)
-        for name in arguments
+    return sluice.torch.export(
+        layer.forward,
+        arguments,
+        dynamic={name: layer.dynamic.get(name, ()) for name in arguments},
+        ranks=layer.ranks,
+        keep_attention=layer.keeps_attention,
     )
-    if layer.ranks:
-        # The export needs the group's size, and none of its other ranks.
-        dist.init_process_group("fake", rank=0, world_size=layer.ranks)
-    module = fx.export_and_import(
-        Module(layer),
-        *arguments.values(),
-        dynamic_shapes=(shapes,),
-        output_type="raw" if layer.ranks else "linalg-on-tensors",
-        **(KEEP_ATTENTION if layer.keeps_attention else {}),
-    )
-    if layer.ranks:
-        dist.destroy_process_group()
-        lower_around_collectives(module)
-    # sluice-run finds each argument in a safetensors file by this name.
-    with module.context:
-        (main,) = module.body.operations
-        main.attributes["arg_attrs"] = ir.ArrayAttr.get(
-            [ir.DictAttr.get({"sluice.name": ir.StringAttr.get(n)}) for n in arguments]
-        )
-    return print_portably(module)
 
 
 def main(layers: dict[str, Layer], output: Path) -> None:

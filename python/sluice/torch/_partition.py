@@ -1,0 +1,137 @@
+"""Divides a graph of ATen ops between Sluice and PyTorch."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+from torch.fx import Graph, Node
+from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves
+
+from sluice._abi import MAX_RANK
+from sluice._errors import CompileError
+from sluice._memory import get_torch_types
+from sluice.torch._region import Region
+
+# The reason for which a node stays with PyTorch. An empty one is not worth telling.
+Reasons = dict[Node, str]
+
+
+def _is_item(node: Node) -> bool:
+    return node.target is operator.getitem
+
+
+def _is_view(node: Node) -> bool:
+    if _is_item(node):
+        return _is_view(node.all_input_nodes[0])
+    return isinstance(node.target, OpOverload) and node.target.is_view
+
+
+def _has_effects(node: Node) -> bool:
+    if not isinstance(node.target, OpOverload):
+        return node.op == "call_function" and not _is_item(node)
+    return bool(node.is_impure(impure_random=True))
+
+
+def _check_value(value: object, device: torch.device) -> str | None:
+    if not isinstance(value, Tensor):
+        return "it takes or gives something other than tensors"
+    if value.dtype not in get_torch_types():
+        return f"Sluice has no type for {value.dtype}"
+    if value.layout != torch.strided or value.dim() > MAX_RANK:
+        return f"a tensor is not dense, or has a rank above {MAX_RANK}"
+    if not all(isinstance(size, int) for size in value.shape):
+        return "a shape depends on data"
+    if value.device != device:
+        return f"a tensor is on {value.device}, not on {device}"
+    return None
+
+
+def _check_node(node: Node, device: torch.device) -> str | None:
+    op = node.target
+    if node.op != "call_function":
+        return ""
+    if op is torch.ops.higher_order.auto_functionalized_v2:
+        op = node.args[0]  # type: ignore[assignment]
+    if not isinstance(op, OpOverload):
+        return "it is no ATen op"
+    # The first run Sluice's kernels anyway, and the second writes an input back.
+    if op.namespace == "sluice" or op is torch.ops.aten.copy_.default:
+        return ""
+    if op.namespace not in ("aten", "prims"):
+        return "it is no ATen op"
+    if torch.Tag.nondeterministic_seeded in op.tags:
+        return "it draws random numbers"
+    if _has_effects(node):
+        return "it has side effects"
+    values = tree_leaves([n.meta.get("val") for n in (node, *node.all_input_nodes)])
+    return next(filter(None, (_check_value(value, device) for value in values)), None)
+
+
+def find_unfit(graph: Graph, device: torch.device) -> Reasons:
+    """The nodes that no compiler need be asked about."""
+    nodes = (node for node in graph.nodes if not _is_item(node))
+    checked = {node: _check_node(node, device) for node in nodes}
+    return {node: reason for node, reason in checked.items() if reason is not None}
+
+
+def find_refused(region: Region, attempt: Callable[[Region], object]) -> Reasons:
+    """Tries each kind of node in the region alone."""
+    outcomes: dict[str, str | None] = {}
+    refused = {}
+    for node in region.nodes:
+        if _is_item(node):
+            continue
+        operands = map_arg((node.args, node.kwargs), lambda n: n.meta["val"])
+        kind = f"{node.target}{operands}"
+        if kind not in outcomes:
+            try:
+                attempt(Region([node, *filter(_is_item, node.users)]))
+                outcomes[kind] = None
+            except CompileError as error:
+                outcomes[kind] = str(error)
+        if reason := outcomes[kind]:
+            refused[node] = reason
+    return refused
+
+
+def _find_staying(graph: Graph, reasons: Reasons) -> set[Node]:
+    """A view that PyTorch uses stays too: there it is free, and keeps its aliasing."""
+    staying = set(reasons)
+    for node in reversed(graph.nodes):
+        if _is_view(node) and not staying.isdisjoint(node.users):
+            staying.add(node)
+    return {
+        node
+        for node in graph.nodes
+        if (node.all_input_nodes[0] if _is_item(node) else node) in staying
+    }
+
+
+def order_in_stages(graph: Graph, reasons: Reasons) -> list[list[Node]]:
+    """Puts each node as early as it can be. Even stages are PyTorch's, odd Sluice's."""
+    staying = _find_staying(graph, reasons)
+    stage_of: dict[Node, int] = {}
+    stages: defaultdict[int, list[Node]] = defaultdict(list)
+    floor = 0
+    for node in graph.nodes:
+        stage = max([floor, *(stage_of[value] for value in node.all_input_nodes)])
+        # Nothing moves across an effect.
+        is_fence = node.op == "output" or (node in staying and _has_effects(node))
+        if is_fence:
+            stage = max(stages, default=0)
+        if (stage % 2 == 0) != (node in staying):
+            stage += 1
+        floor = stage if is_fence else floor
+        stage_of[node] = stage
+        stages[stage].append(node)
+    return [stages[stage] for stage in range(max(stages) + 1)]
+
+
+def find_regions(stages: list[list[Node]]) -> Iterator[Region]:
+    """A stage that only makes constants is not worth a call."""
+    regions = map(Region, stages[1::2])
+    return (region for region in regions if region.inputs and region.outputs)
