@@ -1,0 +1,101 @@
+# REQUIRES: torch-mlir, mpi, mpi4py
+# UNSUPPORTED: sanitize
+# RUN: rm -rf %t && mkdir %t && cd %t && %python %s
+"""A small random model with QK-norm and biases, in a sharded checkpoint."""
+
+import sys
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from support.commands import fails
+from support.decoders import (
+    EXAMPLES,
+    GENERATE,
+    PROMPT,
+    assert_raised,
+    continue_greedily,
+    generate,
+    round_to_fp8,
+)
+from support.errors import raises
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM
+
+sys.path.append(str(EXAMPLES))
+from checkpoint import load_weights, map_tensors
+from decoder import Decoder, dequantize
+
+LAYERS, CPU = 2, torch.device("cpu")
+words = PROMPT.split() + [f"w{i}" for i in range(89)]
+core = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, "w0"))
+core.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+tokenizer = PreTrainedTokenizerFast(tokenizer_object=core)
+config = Qwen3Config(
+    vocab_size=len(words),
+    hidden_size=192,
+    intermediate_size=320,
+    num_hidden_layers=LAYERS,
+    num_attention_heads=4,
+    num_key_value_heads=2,
+    head_dim=64,
+    attention_bias=True,
+    initializer_range=0.1,
+)
+torch.manual_seed(0)
+model = Qwen3ForCausalLM(config).eval().requires_grad_(False)
+for weight in model.parameters():
+    # Biases start at 0 and norms at 1, where leaving one out would not show.
+    if weight.dim() == 1:
+        weight += torch.randn_like(weight) / 2
+model.save_pretrained("model", max_shard_size="1MB")
+tokenizer.save_pretrained("model")
+assert len(list(Path("model").glob("*.safetensors"))) > 2
+
+expected = continue_greedily(model, tokenizer, 12)
+assert len(set(expected.split())) > 12, expected
+flags = "--weights=f32", "--tokens=12", "--device=cpu"
+text, messages = generate("model", *flags, "--ranks=2", "--save-ir=step.mlir")
+assert text == expected, (text, expected)
+assert all(messages.count(stage) == 1 for stage in ("exporting", "compiling")), messages
+assert_raised(Path("step.mlir").read_text(), LAYERS, ranks=2)
+fails("another number of ranks", *GENERATE, "model", *flags, "--load-ir=step.mlir")
+
+
+def load(folder, rank=0, **options):
+    decoder = Decoder(config, torch.float32, **options)
+    return dict(load_weights(decoder, Path(folder), rank, CPU))
+
+
+# A rank's columns are sliced first, so its blocks start at its own edge.
+DOWN = "model.layers.1.mlp.down_proj.weight"
+down = model.get_parameter(DOWN)
+share = load("model", 1, is_fp8=True, ranks=2)
+rounded = dequantize(share[DOWN], share[f"{DOWN}_scale_inv"], 128)
+assert torch.equal(rounded, round_to_fp8(down[:, 160:], 128))
+
+# A checkpoint that is quantised already is taken as it is, or widened.
+Path("fp8").mkdir()
+save_file(quantized := load("model", is_fp8=True), "fp8/model.safetensors")
+again = load("fp8", is_fp8=True)
+assert all(torch.equal(again[n].float(), t.float()) for n, t in quantized.items())
+assert torch.equal(load("fp8")[DOWN], round_to_fp8(down, 128))
+
+# Tensors lie in the files' mappings.
+tensors = map_tensors(Path("model"))
+maps = Path("/proc/self/maps").read_text().splitlines()
+spans = [line.split()[0].split("-") for line in maps if line.endswith(".safetensors")]
+for tensor in tensors.values():
+    assert any(int(a, 16) <= tensor.data_ptr() < int(b, 16) for a, b in spans)
+
+with raises(ValueError, "3 ranks cannot share num_attention_heads=4"):
+    load("model", ranks=3)
+for message, changes in (
+    (f"has no tensor '{DOWN}'", {DOWN: None}),
+    ("not to FP8 in blocks of 128", {f"{DOWN}_scale_inv": torch.ones(192, 1)}),
+    ("must be [192], but is [3]", {"model.norm.weight": torch.ones(3)}),
+):
+    changed = {n: t for n, t in (quantized | changes).items() if t is not None}
+    save_file(changed, "fp8/model.safetensors")
+    with raises(ValueError, message):
+        load("fp8", is_fp8=True)
