@@ -6,6 +6,7 @@ sluice_add_component(SluiceCompiler
   Link.cpp
   Pipelines.cpp
   Registration.cpp
+  Report.cpp
   Source.cpp
   TextLimits.cpp
   Tool.cpp

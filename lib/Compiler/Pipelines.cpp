@@ -7,6 +7,7 @@
 
 #include "sluice/Compiler/Pipelines.h"
 
+#include "Stages.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -21,6 +22,7 @@
 #include "sluice/Passes/Lower.h"
 #include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
+#include "sluice/Passes/Report.h"
 #include "sluice/Passes/Schedule.h"
 #include "sluice/Passes/Tile.h"
 #include "sluice/Target/Target.h"
@@ -94,6 +96,7 @@ static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
   pm.addPass(createBufferizePass());
   addCleanup(pm);
   pm.addPass(createCanonicalizerPass());
+  pm.addPass(createMarkTasksPass());
   // Kernels may need room in the workspace.
   if (target.isGpu() && isEnabled(options, "outline-tiles"))
     pm.addPass(createOutlineTilesPass(
@@ -140,12 +143,16 @@ static void addLowerStage(OpPassManager &pm, const Target &target) {
   pm.addPass(createLowerHostPass({name}));
 }
 
-LogicalResult
-mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
-                                 function_ref<InFlightDiagnostic()> emitError) {
+const Target *
+mlir::sluice::checkLowerOptions(const LowerOptions &options,
+                                function_ref<InFlightDiagnostic()> emitError) {
   const Target *target = lookupTarget(options.target, emitError);
-  if (!target || failed(checkDisabledPasses(options, emitError)))
-    return failure();
+  return target && succeeded(checkDisabledPasses(options, emitError)) ? target
+                                                                      : nullptr;
+}
+
+void mlir::sluice::addRaisingStages(OpPassManager &pm,
+                                    const LowerOptions &options) {
   pm.addPass(createCheckTargetPass({options.target}));
   pm.addPass(createInlineCallsPass());
   if (isEnabled(options, "raise")) {
@@ -153,6 +160,10 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
     pm.addPass(createCheckShapesPass({/*checksMovingSlices=*/false}));
     addRaiseStage(pm);
   }
+}
+
+void mlir::sluice::addOptimizingStages(OpPassManager &pm,
+                                       const LowerOptions &options) {
   if (isEnabled(options, "rewrite-gathers"))
     pm.addPass(createRewriteGathersPass());
   if (isEnabled(options, "pipeline-prefetch"))
@@ -162,12 +173,30 @@ mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
     pm.addPass(createFusePass());
   if (isEnabled(options, "schedule-collectives"))
     pm.addPass(createScheduleCollectivesPass());
-  addBufferizeStage(pm, options, *target);
-  if (target->isGpu())
-    addTileStage(pm, options, *target);
+}
+
+void mlir::sluice::addKernelStages(OpPassManager &pm,
+                                   const LowerOptions &options,
+                                   const Target &target) {
+  addBufferizeStage(pm, options, target);
+  if (target.isGpu())
+    addTileStage(pm, options, target);
   pm.addPass(createOutlinePass({options.target}));
   pm.addPass(createLowerCollectivesPass(
       {options.target, isEnabled(options, "minimal-collectives")}));
+  // For the launches that no op stood for when the others were marked.
+  pm.addPass(createMarkTasksPass());
+}
+
+LogicalResult
+mlir::sluice::buildLowerPipeline(OpPassManager &pm, const LowerOptions &options,
+                                 function_ref<InFlightDiagnostic()> emitError) {
+  const Target *target = checkLowerOptions(options, emitError);
+  if (!target)
+    return failure();
+  addRaisingStages(pm, options);
+  addOptimizingStages(pm, options);
+  addKernelStages(pm, options, *target);
   addLowerStage(pm, *target);
   return success();
 }

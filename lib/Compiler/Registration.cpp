@@ -18,6 +18,7 @@
 #include "sluice/Passes/Lower.h"
 #include "sluice/Passes/Outline.h"
 #include "sluice/Passes/Raise.h"
+#include "sluice/Passes/Report.h"
 #include "sluice/Passes/Schedule.h"
 #include "sluice/Passes/Tile.h"
 
@@ -35,6 +36,7 @@ static void registerPassesAndPipelines() {
   registerSluiceOutlinePasses();
   registerSluiceTilePasses();
   registerSluiceLowerPasses();
+  registerSluiceReportPasses();
   registerPipelines();
 }
 

@@ -2,11 +2,14 @@
 sluice_add_objects(SluiceRunner
   Arguments.cpp
   Call.cpp
+  Ceilings.cpp
   Check.cpp
   Library.cpp
   Machine.cpp
   Npy.cpp
   Options.cpp
+  Profile.cpp
+  ProfileFormats.cpp
   Ranks.cpp
   Reference.cpp
   Run.cpp

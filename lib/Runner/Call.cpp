@@ -164,8 +164,9 @@ Expected<std::vector<Tensor>> Call::runOnce(const SluiceFunction &function,
 
 /// Samples for about half a second, after one sample to warm up.
 static SluiceStatus takeMedian(function_ref<SluiceStatus(double &)> sample,
-                               const Ranks &ranks, Timing &timing) {
-  constexpr size_t kMinSamples = 5, kMaxSamples = 1001;
+                               const Ranks &ranks, Timing &timing,
+                               size_t maxSamples = 1001) {
+  constexpr size_t kMinSamples = 5;
   constexpr double kBudgetSeconds = 0.5;
   std::vector<double> times;
   double seconds = 0, total = 0;
@@ -174,7 +175,7 @@ static SluiceStatus takeMedian(function_ref<SluiceStatus(double &)> sample,
     SLUICE_TRY(sample(seconds));
     times.push_back(seconds);
     total += seconds;
-    goesOn = times.size() < kMaxSamples &&
+    goesOn = times.size() < maxSamples &&
              (times.size() < kMinSamples || total < kBudgetSeconds);
     SLUICE_TRY(ranks.agree(goesOn));
   }
@@ -183,18 +184,22 @@ static SluiceStatus takeMedian(function_ref<SluiceStatus(double &)> sample,
   return SLUICE_OK;
 }
 
+SluiceStatus Call::timeOnHost(const device::Work &enqueueOne, double &seconds) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = Clock::now();
+  SLUICE_TRY(enqueueOne());
+  if (gpu)
+    SLUICE_TRY(gpu->synchronize(stream));
+  seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  return SLUICE_OK;
+}
+
 Expected<Timing> Call::benchmark(const Ranks &ranks, bool replays) {
   Activity activity("timing " + quote(function->name));
   Timing timing;
   if (!replays) {
     auto sample = [&](double &seconds) {
-      using Clock = std::chrono::steady_clock;
-      Clock::time_point start = Clock::now();
-      SluiceStatus status = enqueue();
-      if (gpu && status == SLUICE_OK)
-        status = gpu->synchronize(stream);
-      seconds = std::chrono::duration<double>(Clock::now() - start).count();
-      return status;
+      return timeOnHost([&] { return enqueue(); }, seconds);
     };
     if (Error error = check(takeMedian(sample, ranks, timing)))
       return error;
@@ -221,4 +226,34 @@ Expected<Timing> Call::benchmark(const Ranks &ranks, bool replays) {
     return error;
   timing.medianSeconds /= kCallsPerGraph;
   return timing;
+}
+
+Expected<Profile> Call::profile(const Ranks &ranks, bool replays,
+                                const Timing &timing) {
+  Activity activity("timing the kernels of " + quote(function->name));
+  replays = replays && gpu->canTimeWithinGraphs();
+  Profiler profiler(gpu, stream.get(), replays);
+  auto watch = [&] { return profiler.watch([&] { return enqueue(); }); };
+  // The first call leaves the caches and the clocks as the timed ones did.
+  auto enqueueBoth = [&] {
+    SLUICE_TRY(enqueue());
+    return watch();
+  };
+  device::Graph graph;
+  if (replays)
+    if (Error error = check(gpu->capture(stream, enqueueBoth, graph)))
+      return error;
+
+  auto sample = [&](double &seconds) {
+    SLUICE_TRY(timeOnHost(
+        [&] { return replays ? gpu->replay(graph, stream) : watch(); },
+        seconds));
+    SLUICE_TRY(checkCollectives());
+    return profiler.sample();
+  };
+  constexpr size_t kMaxSamples = 50;
+  Timing watched;
+  if (Error error = check(takeMedian(sample, ranks, watched, kMaxSamples)))
+    return error;
+  return profiler.finish((replays ? timing : watched).medianSeconds);
 }

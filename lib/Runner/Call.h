@@ -8,6 +8,7 @@
 #ifndef SLUICE_LIB_RUNNER_CALL_H
 #define SLUICE_LIB_RUNNER_CALL_H
 
+#include "Profile.h"
 #include "Ranks.h"
 #include "Runtime/Device.h"
 #include "Tensor.h"
@@ -43,6 +44,9 @@ public:
 
   /// Times repeated calls, or replays of a graph of them.
   llvm::Expected<Timing> benchmark(const Ranks &ranks, bool replays);
+  /// Times each kernel of a call, in the same way. `timing` is the whole's.
+  llvm::Expected<Profile> profile(const Ranks &ranks, bool replays,
+                                  const Timing &timing);
 
 private:
   Call(const SluiceFunction &function, const Device *gpu,
@@ -55,6 +59,9 @@ private:
   llvm::Expected<void *> place(const Tensor &tensor, bool isOnHost = false);
   llvm::Expected<void *> placePoisoned(Tensor &tensor, int64_t bytes);
   SluiceStatus enqueue();
+  /// The time of a call by the host's clock, with `enqueueOne` to make it.
+  SluiceStatus timeOnHost(const ::sluice::runtime::Work &enqueueOne,
+                          double &seconds);
   SluiceStatus checkCollectives() const;
   llvm::Error check(SluiceStatus status) const;
 

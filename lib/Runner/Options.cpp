@@ -46,6 +46,11 @@ Error mlir::sluice::checkOptions(const RunOptions &options) {
   if (StringRef(options.output).ends_with_insensitive(".npy"))
     return makeError("{0}: results are written as safetensors, not npy",
                      options.output);
+  if (!options.trace.empty() && !options.benchmark)
+    return makeError("--trace needs --benchmark");
+  if (!options.trace.empty() && options.trace == options.output)
+    return makeError("{0}: --trace and --output need a file each",
+                     options.trace);
   if (options.random && options.random->dynamicSize < 0)
     return makeError("expected a --dynamic-size of 0 or more, found {0}",
                      options.random->dynamicSize);

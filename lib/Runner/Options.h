@@ -29,6 +29,7 @@ struct RunOptions {
   std::string output;
   bool check = false;
   bool benchmark = false;
+  std::string trace;
   std::optional<int64_t> ranks;
   double timeoutSeconds = 0;
   int32_t engine = SLUICE_ENGINE_AUTO;

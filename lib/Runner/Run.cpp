@@ -14,6 +14,7 @@
 #include "Library.h"
 #include "Lower/Exports.h"
 #include "Machine.h"
+#include "ProfileFormats.h"
 #include "Ranks.h"
 #include "Reference.h"
 #include "Safetensors.h"
@@ -46,6 +47,7 @@ private:
   Error execute();
   Error finish(ArrayRef<Tensor> results);
   Error benchmark(const SluiceFunction &function, ArrayRef<Tensor> arguments);
+  Error describe(const Profile &profile) const;
   Error print(const std::string &line) const;
   std::string getSpeaker() const;
   LogicalResult report(Error error) const;
@@ -173,7 +175,7 @@ LogicalResult Runner::compile(ModuleOp module) {
 }
 
 Error Runner::print(const std::string &line) const {
-  if (options.output != "-")
+  if (options.output != "-" && options.trace != "-")
     return writeFile(
         "-", [&](raw_ostream &os) { os << getSpeaker() + line + "\n"; });
   llvm::errs() << getSpeaker() + line + "\n";
@@ -195,11 +197,32 @@ Error Runner::benchmark(const SluiceFunction &function,
   Expected<Timing> timing = call->benchmark(ranks, replays);
   if (!timing)
     return timing.takeError();
-  return print(llvm::formatv("benchmark: {0:F2} us per call on {1}, the median "
-                             "of {2} {3}",
-                             timing->medianSeconds * 1e6, machine.target,
-                             timing->samples,
-                             replays ? "graph replays" : "calls"));
+  if (Error error = print(
+          llvm::formatv("benchmark: {0:F2} us per call on {1}, the median "
+                        "of {2} {3}",
+                        timing->medianSeconds * 1e6, machine.target,
+                        timing->samples, replays ? "graph replays" : "calls")))
+    return error;
+  Expected<Profile> profile = call->profile(ranks, replays, *timing);
+  return profile ? describe(*profile) : profile.takeError();
+}
+
+/// Rank 0 speaks for all, but each may have a trace of its own.
+Error Runner::describe(const Profile &profile) const {
+  if (ranks.rank == 0 && !profile.spans.empty()) {
+    Expected<Ceilings> ceilings = Ceilings::find(machine);
+    if (!ceilings)
+      return ceilings.takeError();
+    for (const std::string &line : formatProfile(profile, *ceilings))
+      if (Error error = print(line))
+        return error;
+  }
+  if (options.trace.empty() ||
+      (ranks.rank != 0 && !StringRef(options.trace).contains(kRankMark)))
+    return Error::success();
+  return writeFile(nameForRank(options.trace), [&](raw_ostream &os) {
+    writeTrace(profile, machine, ranks.rank, os);
+  });
 }
 
 Error Runner::connect(const SluiceFunction &function) {
@@ -226,6 +249,9 @@ Runner::runAndCheck(const SluiceFunction &function,
   // Whoever mends the name and runs again would update the tables twice.
   if (library->numTables != 0 && !options.output.empty())
     if (Error error = checkWritable(nameForRank(options.output)))
+      return error;
+  if (!options.trace.empty())
+    if (Error error = checkWritable(nameForRank(options.trace)))
       return error;
   Tables tables;
   if (Error error = tables.open(*library, nameTables(), /*areCopies=*/false))

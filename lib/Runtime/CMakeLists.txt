@@ -13,6 +13,7 @@ add_library(SluiceRuntime SHARED
   Entry.cpp
   Hip.cpp
   Launch.cpp
+  Observer.cpp
   ThreadPool.cpp
   Collectives/Communicator.cpp
   Collectives/CpuCommunicator.cpp

@@ -62,6 +62,11 @@ SluiceStatus Device::copyToHost(void *to, const void *from,
   return bytes == 0 ? SLUICE_OK : driver->copyToHost(to, from, bytes);
 }
 
+SluiceStatus Device::startCopy(void *to, const void *from, size_t bytes,
+                               const Stream &stream) const {
+  return driver->copyOnDevice(to, from, bytes, stream.get());
+}
+
 SluiceStatus Device::createStream(Stream &stream) const {
   return driver->makeStream(stream);
 }
@@ -93,15 +98,45 @@ SluiceStatus Device::replay(const Graph &graph, const Stream &stream) const {
 
 SluiceStatus Device::measure(const Stream &stream, const Work &work,
                              double &seconds) const {
-  Handle start, stop;
+  // Both are made first, so that making one is not timed.
+  Event start, stop;
   SLUICE_TRY(driver->makeEvent(start, /*isTimed=*/true));
   SLUICE_TRY(driver->makeEvent(stop, /*isTimed=*/true));
   SLUICE_TRY(driver->recordEvent(start.get(), stream.get()));
   SLUICE_TRY(work());
   SLUICE_TRY(driver->recordEvent(stop.get(), stream.get()));
   SLUICE_TRY(synchronize(stream));
+  return getSeconds(start, stop, seconds);
+}
+
+SluiceStatus Device::recordTime(void *stream, bool isInGraph,
+                                Event &event) const {
+  SLUICE_TRY(driver->makeEvent(event, /*isTimed=*/true));
+  if (!isInGraph)
+    return driver->recordEvent(event.get(), stream);
+  return driver->recordEventWithFlags(event.get(), stream,
+                                      driver->constants.eventAsNode);
+}
+
+bool Device::canTimeWithinGraphs() const {
+  return driver->recordEventWithFlags.address != nullptr;
+}
+
+SluiceStatus Device::getSeconds(const Event &from, const Event &to,
+                                double &seconds) const {
   float milliseconds = 0;
-  SLUICE_TRY(driver->getElapsedTime(&milliseconds, start.get(), stop.get()));
+  SLUICE_TRY(driver->getElapsedTime(&milliseconds, from.get(), to.get()));
   seconds = milliseconds * 1e-3;
+  return SLUICE_OK;
+}
+
+SluiceStatus Device::queryClocks(Clocks &clocks) const {
+  int device = 0;
+  SLUICE_TRY(driver->getCurrentDevice(&device));
+  for (auto [value, attribute] :
+       {std::pair(&clocks.kilohertz, driver->constants.kilohertz),
+        std::pair(&clocks.memoryKilohertz, driver->constants.memoryKilohertz),
+        std::pair(&clocks.busBits, driver->constants.busBits)})
+    SLUICE_TRY(driver->getDeviceAttribute(value, attribute, device));
   return SLUICE_OK;
 }

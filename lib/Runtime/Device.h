@@ -44,8 +44,18 @@ struct DeviceBuffer : Handle {
 struct Stream : Handle {
   using Handle::Handle;
 };
+struct Event : Handle {
+  using Handle::Handle;
+};
 struct Graph : Handle {
   using Handle::Handle;
+};
+
+/// The highest rates of the multiprocessors and of memory, and the bus's width.
+struct Clocks {
+  int kilohertz = 0;
+  int memoryKilohertz = 0;
+  int busBits = 0;
 };
 
 /// Enqueues work on a stream that the caller knows.
@@ -72,6 +82,10 @@ public:
   [[nodiscard]] SluiceStatus copyToHost(void *to, const void *from,
                                         size_t bytes) const;
 
+  /// Enqueues a copy within the device.
+  [[nodiscard]] SluiceStatus startCopy(void *to, const void *from, size_t bytes,
+                                       const Stream &stream) const;
+
   [[nodiscard]] SluiceStatus createStream(Stream &stream) const;
 
   /// Waits for the stream's work, and reports a kernel that faulted.
@@ -86,6 +100,15 @@ public:
   /// Runs `work`, waits for it, and gives the time that it took on the device.
   [[nodiscard]] SluiceStatus measure(const Stream &stream, const Work &work,
                                      double &seconds) const;
+
+  /// Makes an event, which takes the time when `stream` reaches it. One that
+  /// `isInGraph` does so at each replay, and needs canTimeWithinGraphs().
+  [[nodiscard]] SluiceStatus recordTime(void *stream, bool isInGraph,
+                                        Event &event) const;
+  bool canTimeWithinGraphs() const;
+  [[nodiscard]] SluiceStatus getSeconds(const Event &from, const Event &to,
+                                        double &seconds) const;
+  [[nodiscard]] SluiceStatus queryClocks(Clocks &clocks) const;
 
   /// The product's name.
   std::string name;

@@ -43,6 +43,10 @@ SluiceStatus Driver::open() {
   SLUICE_TRY(resolve(name, choose(#cuda, #hip)));
   SLUICE_DRIVER_FUNCTIONS(SLUICE_RESOLVE)
 #undef SLUICE_RESOLVE
+#define SLUICE_RESOLVE(name, cuda, hip, ...)                                   \
+  (void)resolve(name, choose(#cuda, #hip));
+  SLUICE_OPTIONAL_DRIVER_FUNCTIONS(SLUICE_RESOLVE)
+#undef SLUICE_RESOLVE
   SLUICE_TRY(resolveOwnFunctions());
   return init(0);
 }

@@ -81,12 +81,25 @@
   X(getElapsedTime, cuEventElapsedTime, hipEventElapsedTime, float *, void *,  \
     void *)
 
+/// The same for those that a usable driver may lack, whose `address` is then
+/// null.
+#define SLUICE_OPTIONAL_DRIVER_FUNCTIONS(X)                                    \
+  X(recordEventWithFlags, cuEventRecordWithFlags, hipEventRecordWithFlags,     \
+    void *, void *, unsigned)
+
 /// X(name, CUDA's name, its value, HIP's name, its value).
 #define SLUICE_DRIVER_CONSTANTS(X)                                             \
   X(processorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16,              \
     hipDeviceAttributeMultiprocessorCount, 63)                                 \
   X(sharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97,    \
     hipDeviceAttributeMaxSharedMemoryPerBlock, 74)                             \
+  X(kilohertz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13,                             \
+    hipDeviceAttributeClockRate, 5)                                            \
+  X(memoryKilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 36,                \
+    hipDeviceAttributeMemoryClockRate, 60)                                     \
+  X(busBits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 37,                  \
+    hipDeviceAttributeMemoryBusWidth, 59)                                      \
+  X(eventAsNode, CU_EVENT_RECORD_EXTERNAL, 1, hipEventRecordExternal, 1)       \
   X(nonBlockingStream, CU_STREAM_NON_BLOCKING, 1, hipStreamNonBlocking, 1)     \
   X(untimedEvent, CU_EVENT_DISABLE_TIMING, 2, hipEventDisableTiming, 2)        \
   X(lazyPeerAccess, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1,                     \
@@ -183,6 +196,7 @@ public:
 
 #define SLUICE_DECLARE(name, cuda, hip, ...) Function<__VA_ARGS__> name;
   SLUICE_DRIVER_FUNCTIONS(SLUICE_DECLARE)
+  SLUICE_OPTIONAL_DRIVER_FUNCTIONS(SLUICE_DECLARE)
 #undef SLUICE_DECLARE
 
   struct {

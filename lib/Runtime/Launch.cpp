@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/Cuda.h"
-#include "Runtime/Device.h"
+#include "Runtime/Observer.h"
 
 #include <array>
 #include <cinttypes>
@@ -147,9 +147,13 @@ static SluiceStatus launch(const LoadedProgram &loaded,
                 " blocks of %" PRId64 "x%" PRId64 "x%" PRId64 " threads",
                 grid[0], grid[1], grid[2], block[0], block[1], block[2]);
   SLUICE_TRY(allowSharedMemory(loaded, kernel, sharedBytes));
-  return loaded.driver->launchKernel(kernel.function, grid[0], grid[1], grid[2],
-                                     block[0], block[1], block[2], sharedBytes,
-                                     stream, parameters, nullptr);
+  auto enqueue = [&] {
+    return loaded.driver->launchKernel(
+        kernel.function, grid[0], grid[1], grid[2], block[0], block[1],
+        block[2], sharedBytes, stream, parameters, nullptr);
+  };
+  Observer *observer = Observer::current();
+  return observer ? observer->launch(kernel.name, stream, enqueue) : enqueue();
 }
 
 SluiceStatus sluice::runtime::sluiceLaunch(int64_t kernel, int64_t gridX,

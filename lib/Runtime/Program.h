@@ -82,6 +82,13 @@ void sluiceFail(const char *message);
 /// The first failure of the call so far.
 SluiceStatus sluiceStatus();
 
+/// These stand around each op that runs as kernels. The parameters are the
+/// fields of a Task, in Observer.h.
+void sluiceBeginTask(const char *name, const char *file, int64_t line,
+                     int64_t column, int64_t bytes, int64_t flops,
+                     int64_t productBits, int64_t isEstimate);
+void sluiceEndTask();
+
 SluiceStatus sluiceParallelFor(LoopBody body, void *captures, int64_t count);
 
 /// `parameters` holds the address of each of the kernel's parameters.

@@ -5,24 +5,15 @@
 # RUN: %python %s
 """Which target sluice-run takes for a device, and how it drives each driver."""
 
-import os
-import re
 from pathlib import Path
 
-from support.commands import run
+from support.mock import run_on_fake
 
 SOURCE = Path(__file__).parent.parent / "tools/Inputs/add.mlir"
 
 
 def run_on(*options, **fakes):
-    """Gives what was printed, and the driver's calls."""
-    folders = filter(None, [str(Path.cwd()), os.environ.get("LD_LIBRARY_PATH")])
-    env = {f"FAKE_{name.upper()}": str(value) for name, value in fakes.items()}
-    env |= {"LD_LIBRARY_PATH": ":".join(folders)}
-    done = run("sluice-run", SOURCE, "--random", *options, env=os.environ | env)
-    text = (done.stdout + done.stderr).decode()
-    assert done.returncode == ("error: " in text), text
-    return text, re.findall(r"^call (\w+)", text, re.MULTILINE)
+    return run_on_fake(SOURCE, "--random", *options, **fakes)
 
 
 def says(message, *options, **fakes):
@@ -50,7 +41,7 @@ says("'gfx942': no usable GPU: hipInit failed", "--target=gfx942", capability=90
 
 
 def benchmark(target, **fakes):
-    """The fake's events are 125 ms apart, and a graph holds ten calls."""
+    """The fake's kernel takes 12.5 ms, and a graph holds ten calls."""
     text, calls = run_on("--benchmark", **fakes)
     assert f"12500.00 us per call on {target}, the median of 5 graph" in text, text
     letters = {
@@ -59,7 +50,7 @@ def benchmark(target, **fakes):
     }  # fmt: skip
     trace = "".join(v for call in calls for k, v in letters.items() if k in call)
     # The timed calls get arguments of their own, as they may change donated ones.
-    assert trace.endswith("ks<ss(" + "k" * 10 + ")" + "egest" * 6), trace
+    assert "ks<ss(" + "k" * 10 + ")" + "egest" * 6 + "(keke)gs" in trace, trace
     for made, released in (
         ("StreamCreate", "StreamDestroy"),
         ("EventCreate", "EventDestroy"),

@@ -1,7 +1,12 @@
 """The Python half of runtime/Inputs/mock_driver.cpp."""
 
 import ctypes
+import os
+import re
 import struct
+from pathlib import Path
+
+from support.commands import run
 
 HANDLER = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(ctypes.c_uint64)
@@ -15,6 +20,17 @@ def read(address, layout):
 
 def write(address, layout, *values):
     ctypes.memmove(address, struct.pack(layout, *values), struct.calcsize(layout))
+
+
+def run_on_fake(*arguments, folder=".", **fakes):
+    """sluice-run with the fake_gpu.cpp in `folder`: its text, and the calls."""
+    folders = [str(Path(folder).resolve()), os.environ.get("LD_LIBRARY_PATH")]
+    env = {f"FAKE_{name.upper()}": str(value) for name, value in fakes.items()}
+    env |= {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
+    done = run("sluice-run", *arguments, env=os.environ | env)
+    text = (done.stdout + done.stderr).decode()
+    assert done.returncode == ("error: " in text), text
+    return text, re.findall(r"^call (\w+)", text, re.MULTILINE)
 
 
 class MockDriver:

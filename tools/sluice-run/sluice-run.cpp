@@ -43,8 +43,12 @@ int main(int argc, char **argv) {
   cl::opt<bool> check(
       "check", ours,
       cl::desc("Compare with the unoptimised program on the CPU"));
-  cl::opt<bool> benchmark("benchmark", ours,
-                          cl::desc("Print the median time of a call"));
+  cl::opt<bool> benchmark(
+      "benchmark", ours,
+      cl::desc("Print the time of a call and of each kernel"));
+  cl::opt<std::string> trace(
+      "trace", ours, cl::value_desc("file"),
+      cl::desc("Write the benchmark's kernels as a trace for Perfetto"));
   cl::list<std::string> tables("table", ours, cl::value_desc("NAME=PATH"),
                                cl::desc("The folder of an embedding table"));
   cl::list<std::string> imports(
@@ -82,6 +86,7 @@ int main(int argc, char **argv) {
                         .output = output,
                         .check = check,
                         .benchmark = benchmark,
+                        .trace = trace,
                         .ranks = std::nullopt,
                         .timeoutSeconds = timeout,
                         .engine = engine,

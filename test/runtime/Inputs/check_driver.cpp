@@ -63,6 +63,7 @@ constexpr bool matches(Driver::Function<Ours...> Owner::*,
   static_assert((original) == (value), #name);
 
 SLUICE_DRIVER_FUNCTIONS(CHECK_SHARED)
+SLUICE_OPTIONAL_DRIVER_FUNCTIONS(CHECK_SHARED)
 SLUICE_DRIVER_CONSTANTS(CHECK_SHARED_CONSTANT)
 static_assert(sizeof(Result) == sizeof(int) &&
               CHOOSE(CUDA_SUCCESS, hipSuccess) == 0);

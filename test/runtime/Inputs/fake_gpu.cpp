@@ -9,13 +9,18 @@
 // without its variable there is no device. It prints each call, and fails
 // the one that FAKE_FAILURE names.
 //
+// Its clock is made up: a module's nth kernel takes n times 12.5 ms, a copy on
+// the device 1 ms, and an event within a graph 3 ms.
+//
 //===----------------------------------------------------------------------===//
 
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <string>
+#include <vector>
 
 extern "C" int (*mockHandler)(const char *function, const uint64_t *arguments);
 
@@ -25,9 +30,74 @@ static T *at(uint64_t address) {
 }
 
 static int getAttribute(uint64_t attribute, const char *chip) {
-  if (attribute == 75)
+  switch (attribute) {
+  case 75:
     return std::stoi(chip) / 10;
-  return attribute == 76 ? std::stoi(chip) % 10 : 65536;
+  case 76:
+    return std::stoi(chip) % 10;
+  case 16: // Multiprocessors, for CUDA and for HIP.
+  case 63:
+    return 2;
+  case 13: // Their kilohertz.
+  case 5:
+    return 1000;
+  case 36: // The memory's kilohertz, and its bits.
+    return 2000;
+  case 37:
+    return 64;
+  default:
+    return 1 << 18;
+  }
+}
+
+static double now;
+static uint64_t numKernels;
+static std::vector<double> events(1);
+static std::vector<std::vector<std::function<void()>>> graphs(1);
+static bool isCapturing;
+
+/// Work that takes `milliseconds`, and then tells `event` the time.
+static void enqueue(double milliseconds, uint64_t event = 0) {
+  auto work = [=] { events[event] = now += milliseconds; };
+  if (isCapturing)
+    graphs.back().push_back(work);
+  else
+    work();
+}
+
+/// Whether the call is one of those that keep time.
+static bool keepTime(const std::string &name, const uint64_t *a) {
+  auto has = [&](const char *part) { return name.find(part) != name.npos; };
+  if (has("GetFunction")) {
+    *at<uint64_t>(a[0]) = ++numKernels;
+  } else if (has("LaunchKernel")) {
+    enqueue(12.5 * a[0]);
+  } else if (has("DtoD")) {
+    enqueue(1);
+  } else if (has("EventCreate")) {
+    *at<uint64_t>(a[0]) = events.size();
+    events.push_back(0);
+  } else if (has("EventRecord")) {
+    // Without the flag, a captured event only orders streams.
+    if (!isCapturing || (has("WithFlags") && a[2] == 1))
+      enqueue(isCapturing ? 3 : 0, a[0]);
+  } else if (has("ElapsedTime")) {
+    *at<float>(a[0]) = events[a[2]] - events[a[1]];
+  } else if (has("BeginCapture")) {
+    graphs.emplace_back();
+    isCapturing = true;
+  } else if (has("EndCapture")) {
+    *at<uint64_t>(a[1]) = graphs.size() - 1;
+    isCapturing = false;
+  } else if (has("Instantiate")) {
+    *at<uint64_t>(a[0]) = a[1];
+  } else if (has("GraphLaunch")) {
+    for (const auto &work : graphs[a[0]])
+      work();
+  } else {
+    return false;
+  }
+  return true;
 }
 
 static int handle(const char *function, const uint64_t *a) {
@@ -40,6 +110,8 @@ static int handle(const char *function, const uint64_t *a) {
   if (!chip || has("GetError") || (failing && name == failing))
     return 100;
 
+  if (keepTime(name, a))
+    return 0;
   if (has("DeviceGetName"))
     std::strcpy(at(a[0]), "Fake");
   else if (has("GetDeviceProperties"))
@@ -52,12 +124,8 @@ static int handle(const char *function, const uint64_t *a) {
     std::free(at(a[0]));
   else if (has("Memcpy"))
     std::memcpy(at(a[0]), at(a[1]), a[2]);
-  else if (has("Create") || has("Instantiate"))
+  else if (has("Create"))
     *at<uint64_t>(a[0]) = 1;
-  else if (has("EndCapture"))
-    *at<uint64_t>(a[1]) = 1;
-  else if (has("ElapsedTime"))
-    *at<float>(a[0]) = 125;
   return 0;
 }
 

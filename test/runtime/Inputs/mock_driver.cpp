@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 //
 // It is a libamdhip64 if MOCK_HIP is defined, a libnccl if MOCK_NCCL is, and
-// else a libcuda.
+// else a libcuda. With MOCK_OLD, it lacks the optional functions.
 //
 //===----------------------------------------------------------------------===//
 
@@ -57,3 +57,6 @@ SLUICE_HIP_FUNCTIONS(DEFINE)
 SLUICE_CUDA_FUNCTIONS(DEFINE)
 #endif
 SLUICE_DRIVER_FUNCTIONS(DEFINE_SHARED)
+#ifndef MOCK_OLD
+SLUICE_OPTIONAL_DRIVER_FUNCTIONS(DEFINE_SHARED)
+#endif

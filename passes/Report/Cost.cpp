@@ -1,0 +1,221 @@
+//===- Cost.cpp - The bytes and FLOPs of an op ----------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Report/Cost.h"
+
+#include "Report/KernelUses.h"
+#include "Support/PassUtils.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "sluice/Dialect/Sluice/SluiceOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::reporting;
+
+static bool isArray(Value value) {
+  return isa<RankedTensorType, MemRefType>(value.getType());
+}
+
+static int64_t getRank(Value array) {
+  return cast<ShapedType>(array.getType()).getRank();
+}
+
+static int64_t getElementBits(Value array) {
+  Type element = getElementTypeOrSelf(array);
+  return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;
+}
+
+namespace {
+class CostBuilder {
+public:
+  explicit CostBuilder(KernelBuilder &b) : b(b), cost{b.index(0), b.index(0)} {}
+
+  Cost getCost() const { return cost; }
+
+  void add(linalg::LinalgOp op);
+  void add(ScaledMatmulOp op);
+  void add(CacheUpdateOp op);
+  void add(PagedAttentionOp op);
+  void add(tensor::InsertSliceOp op);
+  void add(tile::LaunchOp op, tile::KernelOp kernel);
+  /// An op that reads its operands and writes its results, whole.
+  void addOpaque(Operation *op);
+
+private:
+  /// The product of the sizes from dimension `first` on.
+  Int countElements(Value array, int64_t first = 0) {
+    Int count = b.index(1);
+    for (int64_t dimension = first; dimension < getRank(array); ++dimension)
+      count = count * b.dim(array, dimension);
+    return count;
+  }
+
+  void touch(Value array, Int elements) {
+    cost.bytes =
+        cost.bytes + elements * llvm::divideCeil(getElementBits(array), 8);
+  }
+
+  void touchAll(ValueRange values) {
+    for (Value value : values)
+      if (isArray(value))
+        touch(value, countElements(value));
+  }
+
+  void multiply(Value lhs, Value rhs, Int terms) {
+    cost.flops = cost.flops + terms * 2;
+    cost.productBits =
+        std::max({cost.productBits, getElementBits(lhs), getElementBits(rhs)});
+  }
+
+  /// Of a matrix, or a batch of them, with the rows of another.
+  void multiplyRows(Value lhs, Value rhs) {
+    Int terms = countElements(lhs);
+    for (int64_t dimension : llvm::seq(getRank(rhs) - 1))
+      terms = terms * b.dim(rhs, dimension);
+    multiply(lhs, rhs, terms);
+  }
+
+  Int countIterations(linalg::LinalgOp op);
+
+  KernelBuilder &b;
+  Cost cost;
+};
+} // namespace
+
+Int CostBuilder::countIterations(linalg::LinalgOp op) {
+  Int count = b.index(1);
+  for (unsigned loop : llvm::seq(op.getNumLoops())) {
+    Value array;
+    unsigned dimension = 0;
+    if (succeeded(
+            op.mapIterationSpaceDimToOperandDim(loop, array, dimension)) &&
+        isArray(array))
+      count = count * b.dim(array, dimension);
+  }
+  return count;
+}
+
+void CostBuilder::add(linalg::LinalgOp op) {
+  SetVector<Value> read;
+  for (OpOperand *operand : op.getOpOperandsMatchingBBargs())
+    if (op.payloadUsesValueFromOperand(operand))
+      read.insert(operand->get());
+  touchAll(read.getArrayRef());
+  touchAll(op.getDpsInits());
+
+  // The body may look elements up in arrays that are no operands.
+  llvm::MapVector<Value, int64_t> lookups;
+  op->walk([&](Operation *nested) {
+    if (isa<memref::LoadOp, tensor::ExtractOp>(nested) &&
+        nested->getOperand(0).getParentRegion()->isAncestor(
+            op->getParentRegion()))
+      ++lookups[nested->getOperand(0)];
+  });
+  for (auto [array, count] : lookups)
+    if (!read.contains(array))
+      touch(array, countElements(array).min(countIterations(op) * count));
+
+  if (linalg::isaContractionOpInterface(op))
+    multiply(op.getDpsInputs()[0], op.getDpsInputs()[1], countIterations(op));
+}
+
+void CostBuilder::add(ScaledMatmulOp op) {
+  addOpaque(op);
+  multiplyRows(op.getLhs(), op.getRhs());
+}
+
+void CostBuilder::add(CacheUpdateOp op) {
+  touchAll(op.getRows());
+  touchAll(op.getRows());
+  touchAll(op.getPlaces());
+}
+
+void CostBuilder::add(PagedAttentionOp op) {
+  touchAll({op.getQuery(), op.getOutput(), op.getTable(), op.getStarts(),
+            op.getLengths()});
+  // The lengths are on the device, so each sequence is taken to fill its table.
+  Int pages = countElements(op.getTable()).min(b.dim(op.getKeys(), 0));
+  SmallVector<Value> caches = {op.getKeys(), op.getValues()};
+  llvm::append_range(caches, op.getScales());
+  for (Value cache : caches)
+    touch(cache, pages * countElements(cache, 1));
+
+  Int keys = b.dim(op.getTable(), 1) * op.getCaches()[0].shape.pageSize;
+  multiply(op.getQuery(), op.getKeys(), countElements(op.getQuery()) * keys);
+  multiply(op.getQuery(), op.getValues(), countElements(op.getOutput()) * keys);
+  cost.isEstimate = true;
+}
+
+void CostBuilder::add(tensor::InsertSliceOp op) {
+  touchAll({op.getSource(), op.getSource()});
+}
+
+void CostBuilder::add(tile::LaunchOp op, tile::KernelOp kernel) {
+  KernelUses uses(kernel);
+  auto getOperand = [&](BlockArgument argument) {
+    return op.getKernelOperands()[argument.getArgNumber()];
+  };
+  for (auto [lhs, rhs] : uses.products)
+    multiplyRows(getOperand(lhs), getOperand(rhs));
+
+  SetVector<Value> read, written, lookedUp;
+  Int longest = b.index(0);
+  for (auto [argument, use] : uses.arrays) {
+    Value array = getOperand(argument);
+    if (use.isIndexedByData) {
+      lookedUp.insert(array);
+      continue;
+    }
+    if (use.isRead)
+      read.insert(array);
+    if (use.isWritten)
+      written.insert(array);
+    if (!use.isFactor)
+      longest = longest.max(countElements(array));
+  }
+  touchAll(read.getArrayRef());
+  touchAll(written.getArrayRef());
+  // A kernel looks up about one element for each that passes through it.
+  for (Value array : lookedUp)
+    touch(array, countElements(array).min(longest));
+  cost.isEstimate = !lookedUp.empty();
+}
+
+void CostBuilder::addOpaque(Operation *op) {
+  // torch-mlir's scatter takes updates, indices and what it updates in place.
+  if (op->getName().getStringRef() == "tm_tensor.scatter" &&
+      op->getNumOperands() == 3)
+    return touchAll({op->getOperand(0), op->getOperand(0), op->getOperand(1)});
+  SetVector<Value> read = getUsedValues(op);
+  read.remove_if(
+      [](Value value) { return !!value.getDefiningOp<tensor::EmptyOp>(); });
+  touchAll(read.getArrayRef());
+  touchAll(op->getResults());
+}
+
+Cost reporting::buildCost(KernelBuilder &b, Operation *op,
+                          SymbolTableCollection &symbols) {
+  CostBuilder builder(b);
+  TypeSwitch<Operation *>(op)
+      .Case<linalg::LinalgOp, ScaledMatmulOp, CacheUpdateOp, PagedAttentionOp,
+            tensor::InsertSliceOp>([&](auto known) { builder.add(known); })
+      .Case([&](tile::LaunchOp launch) {
+        builder.add(launch, symbols.lookupNearestSymbolFrom<tile::KernelOp>(
+                                launch, launch.getKernelAttr()));
+      })
+      // Nothing says how much of their arrays these touch.
+      .Case<gpu::LaunchOp, gpu::LaunchFuncOp, LoopLikeOpInterface,
+            CallOpInterface, StartOpInterface, TableAccessOpInterface>(
+          [](auto) {})
+      .Default([&](Operation *other) { builder.addOpaque(other); });
+  return builder.getCost();
+}
