@@ -72,12 +72,22 @@ static StringRef nameTask(Operation *op) {
   return op->getName().getStringRef();
 }
 
+/// Folding leaves many constants behind. `from` is null at a block's start.
+static void eraseUnusedBetween(Operation *from, Operation *to) {
+  for (Operation *op = to->getPrevNode(); op != from;) {
+    Operation *made = std::exchange(op, op->getPrevNode());
+    if (isOpTriviallyDead(made))
+      made->erase();
+  }
+}
+
 void TaskMarker::mark(Operation *op) {
   Operation *next = op->getNextNode();
   // The sizes of a tensor are known only after its op. Such IR never runs.
   bool givesTensors =
       llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
   Operation *first = givesTensors ? next : op;
+  Operation *previous = first->getPrevNode();
   KernelBuilder b(op->getLoc(), first);
   Cost cost = buildCost(b, op, symbols);
 
@@ -94,6 +104,7 @@ void TaskMarker::mark(Operation *op) {
       host.i64(cost.productBits),
       host.i64(cost.isEstimate)};
   host.callRuntime(kBeginTask, ArrayRef<Value>(fields), Type());
+  eraseUnusedBetween(previous, first);
   host.setInsertionPoint(next);
   host.callRuntime(kEndTask, {}, Type());
 }
