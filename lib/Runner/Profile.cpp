@@ -30,6 +30,7 @@ SluiceStatus Profiler::watch(const Work &call) {
 
 void Profiler::beginTask(const Task &begun) {
   task = begun;
+  ++taskNumber;
   taskStart = getClock();
 }
 

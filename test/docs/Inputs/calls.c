@@ -9,7 +9,7 @@
 
 #include <stdio.h>
 
-extern const SluiceLibrary sluice_library;
+extern const SluiceLibrary sluice_library; // NOLINT: the ABI names it.
 SluiceStatus f(void *stream, const SluiceTensor *arguments,
                const SluiceTensor *results, void *workspace,
                size_t workspaceBytes);
@@ -24,5 +24,7 @@ extern SluiceTensor arguments[];
 void example(void *stream, SluiceTensor *results, void *workspace,
              size_t workspaceBytes, int mine, int steps,
              SluiceTensor *indices) {
-#include "calls.inc"
+#ifdef FRAGMENT
+#include FRAGMENT
+#endif
 }
