@@ -9,6 +9,7 @@
 
 #include "Report/KernelUses.h"
 #include "Support/PassUtils.h"
+#include "Tile/Attention/Attention.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -32,6 +33,23 @@ static int64_t getRank(Value array) {
 static int64_t getElementBits(Value array) {
   Type element = getElementTypeOrSelf(array);
   return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64;
+}
+
+/// The page size if `op` launches one of attention's kernels, else zero.
+static int64_t findPageSize(tile::LaunchOp op, tile::KernelOp kernel) {
+  constexpr size_t kLeastOperands = 6;
+  auto size = kernel->getAttrOfType<IntegerAttr>(tile::kPageSizeAttr);
+  OperandRange inputs = op.getInputs();
+  bool fits = size && inputs.size() >= kLeastOperands &&
+              llvm::all_of(inputs.take_front(kLeastOperands), isArray) &&
+              getRank(inputs[1]) > 0 && getRank(inputs[3]) == 2;
+  return fits ? size.getValue().trySExtValue().value_or(0) : 0;
+}
+
+static tile::KernelOp findKernel(tile::LaunchOp op,
+                                 SymbolTableCollection &symbols) {
+  return symbols.lookupNearestSymbolFrom<tile::KernelOp>(op,
+                                                         op.getKernelAttr());
 }
 
 namespace {
@@ -85,6 +103,8 @@ private:
   }
 
   Int countIterations(linalg::LinalgOp op);
+  /// `operands` start with those of a `sluice.paged_attention`.
+  void addAttention(ValueRange operands, int64_t pageSize);
 
   KernelBuilder &b;
   Cost cost;
@@ -139,20 +159,21 @@ void CostBuilder::add(CacheUpdateOp op) {
   touchAll(op.getPlaces());
 }
 
-void CostBuilder::add(PagedAttentionOp op) {
-  touchAll({op.getQuery(), op.getOutput(), op.getTable(), op.getStarts(),
-            op.getLengths()});
+void CostBuilder::addAttention(ValueRange operands, int64_t pageSize) {
+  Value query = operands[0], keys = operands[1], table = operands[3];
+  // The second query stands for the result, whatever that is rounded to.
+  touchAll({query, query, table, operands[4], operands[5]});
   // The lengths are on the device, so each sequence is taken to fill its table.
-  Int pages = countElements(op.getTable()).min(b.dim(op.getKeys(), 0));
-  SmallVector<Value> caches = {op.getKeys(), op.getValues()};
-  llvm::append_range(caches, op.getScales());
-  for (Value cache : caches)
-    touch(cache, pages * countElements(cache, 1));
-
-  Int keys = b.dim(op.getTable(), 1) * op.getCaches()[0].shape.pageSize;
-  multiply(op.getQuery(), op.getKeys(), countElements(op.getQuery()) * keys);
-  multiply(op.getQuery(), op.getValues(), countElements(op.getOutput()) * keys);
+  Int pages = countElements(table).min(b.dim(keys, 0));
+  for (Value cache : operands)
+    if (isArray(cache) && getRank(cache) > getRank(query))
+      touch(cache, pages * countElements(cache, 1));
+  multiply(query, keys, countElements(query) * b.dim(table, 1) * pageSize * 2);
   cost.isEstimate = true;
+}
+
+void CostBuilder::add(PagedAttentionOp op) {
+  addAttention(op->getOperands(), op.getCaches()[0].shape.pageSize);
 }
 
 void CostBuilder::add(tensor::InsertSliceOp op) {
@@ -160,6 +181,8 @@ void CostBuilder::add(tensor::InsertSliceOp op) {
 }
 
 void CostBuilder::add(tile::LaunchOp op, tile::KernelOp kernel) {
+  if (int64_t pageSize = findPageSize(op, kernel))
+    return addAttention(op.getInputs(), pageSize);
   KernelUses uses(kernel);
   auto getOperand = [&](BlockArgument argument) {
     return op.getKernelOperands()[argument.getArgNumber()];
@@ -202,6 +225,29 @@ void CostBuilder::addOpaque(Operation *op) {
   touchAll(op->getResults());
 }
 
+Operation *reporting::findLastLaunch(Operation *op,
+                                     SymbolTableCollection &symbols) {
+  auto getQuery = [&](Operation *candidate) -> Value {
+    auto launch = dyn_cast<tile::LaunchOp>(candidate);
+    return launch && findPageSize(launch, findKernel(launch, symbols))
+               ? launch.getInputs().front()
+               : nullptr;
+  };
+  Value query = getQuery(op);
+  // The kernels differ, which tells them from those of the next attention.
+  DenseSet<Attribute> kernels;
+  Operation *last = op;
+  for (Operation *next = op; query && next; next = next->getNextNode()) {
+    if (isMemoryEffectFree(next) || isa<memref::AllocOp>(next))
+      continue;
+    if (getQuery(next) != query ||
+        !kernels.insert(cast<tile::LaunchOp>(next).getKernelAttr()).second)
+      break;
+    last = next;
+  }
+  return last;
+}
+
 Cost reporting::buildCost(KernelBuilder &b, Operation *op,
                           SymbolTableCollection &symbols) {
   CostBuilder builder(b);
@@ -209,8 +255,7 @@ Cost reporting::buildCost(KernelBuilder &b, Operation *op,
       .Case<linalg::LinalgOp, ScaledMatmulOp, CacheUpdateOp, PagedAttentionOp,
             tensor::InsertSliceOp>([&](auto known) { builder.add(known); })
       .Case([&](tile::LaunchOp launch) {
-        builder.add(launch, symbols.lookupNearestSymbolFrom<tile::KernelOp>(
-                                launch, launch.getKernelAttr()));
+        builder.add(launch, findKernel(launch, symbols));
       })
       // Nothing says how much of their arrays these touch.
       .Case<gpu::LaunchOp, gpu::LaunchFuncOp, LoopLikeOpInterface,

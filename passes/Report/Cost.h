@@ -29,6 +29,10 @@ struct Cost {
   bool isEstimate = false;
 };
 
+/// The last of the launches that share the work of `op`, which is the first of
+/// them. That is `op` itself, unless it launches attention.
+Operation *findLastLaunch(Operation *op, SymbolTableCollection &symbols);
+
 /// Builds the arithmetic for the cost of `op`, which may be on tensors or on
 /// buffers. `b` must come after the results of an op on tensors.
 Cost buildCost(KernelBuilder &b, Operation *op, SymbolTableCollection &symbols);

@@ -53,7 +53,8 @@ public:
   void markWithin(Operation *parent);
 
 private:
-  void mark(Operation *op);
+  /// Gives the mark at the end.
+  Operation *mark(Operation *op);
 
   HostBuilder host;
   SymbolTableCollection symbols;
@@ -81,8 +82,8 @@ static void eraseUnusedBetween(Operation *from, Operation *to) {
   }
 }
 
-void TaskMarker::mark(Operation *op) {
-  Operation *next = op->getNextNode();
+Operation *TaskMarker::mark(Operation *op) {
+  Operation *next = findLastLaunch(op, symbols)->getNextNode();
   // The sizes of a tensor are known only after its op. Such IR never runs.
   bool givesTensors =
       llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
@@ -107,19 +108,21 @@ void TaskMarker::mark(Operation *op) {
   eraseUnusedBetween(previous, first);
   host.setInsertionPoint(next);
   host.callRuntime(kEndTask, {}, Type());
+  return next->getPrevNode();
 }
 
 void TaskMarker::markWithin(Operation *parent) {
   for (Region &region : parent->getRegions()) {
     bool isInTask = false;
-    for (Operation *op :
-         llvm::to_vector(llvm::make_pointer_range(region.getOps()))) {
-      if (isInTask || callsRuntime(op, kBeginTask))
-        isInTask = !callsRuntime(op, kEndTask);
-      else if (op->getNextNode() && isTask(op))
-        mark(op);
-      else if (isa<RegionBranchOpInterface>(op))
-        markWithin(op);
+    for (Block &block : region) {
+      for (auto op = block.begin(); op != block.end(); ++op) {
+        if (isInTask || callsRuntime(&*op, kBeginTask))
+          isInTask = !callsRuntime(&*op, kEndTask);
+        else if (op->getNextNode() && isTask(&*op))
+          op = mark(&*op)->getIterator();
+        else if (isa<RegionBranchOpInterface>(*op))
+          markWithin(&*op);
+      }
     }
   }
 }

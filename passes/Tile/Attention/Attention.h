@@ -15,6 +15,10 @@
 
 namespace mlir::sluice::tile {
 
+/// On each kernel of attention, whose inputs start with the op's operands. With
+/// those, it tells the op's cost.
+inline constexpr StringLiteral kPageSizeAttr = "sluice.page_size";
+
 /// A sequence's query heads that share a head of the caches are packed into
 /// rows, token after token. A workgroup takes `rows` of them, and `keys` keys
 /// in each step.

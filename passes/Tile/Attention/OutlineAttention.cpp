@@ -63,6 +63,8 @@ void AttentionLauncher::launch(KernelOp &kernel,
   if (!kernel) {
     KernelBuilder apart(op.getLoc(), op.getContext());
     kernel = build(apart);
+    kernel->setAttr(kPageSizeAttr,
+                    b.getI64IntegerAttr(attention.keys.shape.pageSize));
     if (portable)
       kernel.setPortable(true);
     symbols.insert(kernel);

@@ -131,6 +131,11 @@ moved = 2 * query + 2 * 12 * 16 * 2 * 128 * 2 + 4 * (12 + 5 + 4)
 expect(text, "before", 1, moved, 4 * 4 * 8 * 128 * 48, is_estimate=True)
 assert row(text, "after")[1:] == row(text, "before")[1:], text
 
+# The same if its kernels were made early, as those of a fusion are.
+flags = "--sluice-bufferize", "--sluice-outline-tiles=target=sm_90a"
+early = report(write(succeeds("sluice-opt", "p.mlir", *flags).decode()))
+assert row(early, "after") == row(text, "after"), early
+
 for message, options in (
     ("unknown target 'z80'", "target=z80"),
     ("cannot disable 'all'", "disable=all"),
