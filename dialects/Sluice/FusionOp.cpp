@@ -11,12 +11,10 @@
 using namespace mlir;
 using namespace mlir::sluice;
 
-static bool isAnchor(Operation &op) {
-  return isa<ScaledMatmulOp, CacheUpdateOp>(op);
-}
-
-Operation *FusionOp::getAnchor() {
-  return &*llvm::find_if(*getBody(), isAnchor);
+SmallVector<Operation *> FusionOp::getAnchors() {
+  return llvm::filter_to_vector(
+      llvm::make_pointer_range(*getBody()),
+      llvm::IsaPred<ScaledMatmulOp, CacheUpdateOp, PagedAttentionOp>);
 }
 
 void FusionOp::inlineRegion(RewriterBase &rewriter) {
@@ -34,11 +32,9 @@ LogicalResult FusionOp::verifyRegions() {
   if (!yield || !llvm::equal(yield.getOperandTypes(), getResultTypes()))
     return emitOpError("expected its region to end in a 'sluice.yield' of its "
                        "results' types");
-  if (auto anchors = llvm::count_if(*getBody(), isAnchor); anchors != 1)
-    return emitOpError("expected one 'sluice.scaled_matmul' or "
-                       "'sluice.cache_update' in its region, got ")
-           << anchors;
-  if (getAnchor()->getNumResults() == 0)
-    return emitOpError("expected its anchor to work on tensors");
+  for (Operation &op : getBody()->without_terminator())
+    if (op.getDialect() == (*this)->getDialect() && op.getNumResults() == 0)
+      return emitOpError("expected its '")
+             << op.getName() << "' to work on tensors";
   return success();
 }

@@ -5,11 +5,27 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "sluice/Dialect/Tile/TileOps.h"
+#include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
+
+SmallVector<Value> tile::getChoices(Value memory) {
+  SetVector<Value> all(llvm::from_range, ArrayRef(memory));
+  SmallVector<Value> choices;
+  for (size_t i = 0; i < all.size(); ++i) {
+    Operation *op = all[i].getDefiningOp();
+    if (isa_and_present<arith::SelectOp, memref::CastOp>(op))
+      all.insert_range(op->getOperands().take_back(2));
+    else
+      choices.push_back(all[i]);
+  }
+  return choices;
+}
 
 RowAccess::RowAccess(Value memory, ValueRange operands,
                      ArrayRef<int64_t> wholeDims)
@@ -77,7 +93,9 @@ static LogicalResult verifyRows(OpT op, MemRefType memory, VectorType tile) {
 template <typename OpT>
 static LogicalResult verifyCopy(OpT op, VectorType tile) {
   auto kernel = op->template getParentOfType<KernelOp>();
-  if (!kernel || !llvm::is_contained(kernel.getInputs(), op.getSource()))
+  if (!kernel || !llvm::set_is_subset(
+                     getChoices(op.getSource()),
+                     DenseSet<Value>(llvm::from_range, kernel.getInputs())))
     return op.emitOpError("must copy straight from one of a kernel's `ins`");
   MemRefType source = op.getSource().getType();
   if (op.gathers())

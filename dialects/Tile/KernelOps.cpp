@@ -161,6 +161,18 @@ LogicalResult LaunchOp::reifyResultShapes(OpBuilder &builder,
   return success();
 }
 
+/// Canonicalization may find sizes that a kernel leaves open.
+static bool knowsMoreSizes(Type given, Type wanted) {
+  auto from = dyn_cast<MemRefType>(given), to = dyn_cast<MemRefType>(wanted);
+  return from && to && from.getRank() == to.getRank() &&
+         isContiguousBuffer(from) &&
+         from.getElementType() == to.getElementType() &&
+         llvm::all_of_zip(from.getShape(), to.getShape(),
+                          [](int64_t known, int64_t size) {
+                            return known == size || ShapedType::isDynamic(size);
+                          });
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto kernel =
       symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
@@ -178,7 +190,7 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
     if (auto tensor = dyn_cast<RankedTensorType>(type);
         tensor && tensor.getElementType().isIntOrFloat())
       type = MemRefType::get(tensor.getShape(), tensor.getElementType());
-    if (type != argument.getType())
+    if (type != argument.getType() && !knowsMoreSizes(type, argument.getType()))
       return emitOpError() << "expected " << argument.getType()
                            << " for argument " << argument.getArgNumber()
                            << ", got " << operand.getType();

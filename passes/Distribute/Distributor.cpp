@@ -48,6 +48,9 @@ void Distributor::rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function) {
   b.setLoc(launch.getLoc());
   b.setInsertionPoint(launch);
   SmallVector<Value> operands = launch.getKernelOperands();
+  for (auto [operand, type] : llvm::zip(operands, function.getArgumentTypes()))
+    if (operand.getType() != type)
+      operand = memref::CastOp::create(b, type, operand);
   extendLaunch(launch, operands);
   Value one = b.index(1);
   gpu::LaunchFuncOp::create(

@@ -9,6 +9,7 @@
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -122,8 +123,8 @@ static LogicalResult verifyTransfer(VectorTransferOpInterface transfer) {
 
 /// Whether every lane can run `op` by itself, and all get the same scalars.
 static bool isLaneLocal(Operation *op) {
-  if (isa<scf::ForOp, scf::IfOp, scf::YieldOp, memref::LoadOp, memref::DimOp,
-          gpu::BlockIdOp, gpu::GridDimOp, affine::AffineApplyOp,
+  if (isa<scf::ForOp, scf::IfOp, scf::YieldOp, cf::AssertOp, memref::LoadOp,
+          memref::DimOp, gpu::BlockIdOp, gpu::GridDimOp, affine::AffineApplyOp,
           affine::AffineMinOp, affine::AffineMaxOp>(op))
     return true;
   if (isa<ViewLikeOpInterface>(op))

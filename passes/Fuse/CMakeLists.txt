@@ -3,4 +3,6 @@ sluice_add_component(SluiceFuse
   FusePass.cpp
   Group.cpp
   MergeUpdates.cpp
+  Rows.cpp
+  Siblings.cpp
 )

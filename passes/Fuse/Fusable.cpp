@@ -9,6 +9,7 @@
 #include "Raise/DeadOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -45,17 +46,18 @@ static bool holdsNumbers(Type type) {
          fitsRegisters(tensor.getElementType());
 }
 
-static bool worksOnNumbers(Operation *op) {
+bool fusion::worksOnNumbers(Operation *op) {
   return llvm::all_of(op->getOperandTypes(), holdsNumbers) &&
          llvm::all_of(op->getResultTypes(), holdsNumbers);
 }
 
-Operation *fusion::findUnfusableScalarOp(Operation *op) {
+Operation *fusion::findUnfusableScalarOp(Operation *op, bool mayAssert) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
     return nullptr;
   for (Operation &nested : structured.getBlock()->without_terminator()) {
     bool isKnown = isArithmetic(&nested) || raising::isDivisionGuard(nested) ||
+                   (mayAssert && isa<cf::AssertOp>(nested)) ||
                    isa<affine::AffineApplyOp, arith::ConstantOp,
                        linalg::IndexOp, tensor::ExtractOp>(nested);
     if (auto dim = dyn_cast<tensor::DimOp>(nested))
@@ -69,19 +71,19 @@ Operation *fusion::findUnfusableScalarOp(Operation *op) {
   return nullptr;
 }
 
-bool fusion::isFusable(Operation *op) {
+bool fusion::isFusable(Operation *op, bool mayAssert) {
   if (op->getNumResults() == 0 ||
       !isa<TensorType>(op->getResult(0).getType()) || !worksOnNumbers(op))
     return false;
   return TypeSwitch<Operation *, bool>(op)
-      .Case([](linalg::LinalgOp structured) {
+      .Case([&](linalg::LinalgOp structured) {
         auto isPermuted = [&](OpResult result) {
           return structured.getIndexingMapMatchingResult(result)
               .isPermutation();
         };
         return structured.getNumReductionLoops() == 0 &&
                llvm::all_of(structured->getResults(), isPermuted) &&
-               !findUnfusableScalarOp(structured);
+               !findUnfusableScalarOp(structured, mayAssert);
       })
       .Case([](tensor::ConcatOp concat) {
         return concat.getInputs().size() <= kMaxParts &&
@@ -181,6 +183,9 @@ bool fusion::followsInPlace(Operation *op, const OpSet &followers) {
 }
 
 bool fusion::isCheap(Operation *op) {
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op);
+      structured && structured.getNumReductionLoops() != 0)
+    return false;
   Type element = getElementTypeOrSelf(op->getResult(0));
   if (element.isIndex() || element.isInteger(32) || element.isInteger(64))
     return true;
@@ -192,8 +197,7 @@ bool fusion::isCheap(Operation *op) {
   return !walk.wasInterrupted() && !isa<QuantizeOp>(op);
 }
 
-/// Whether the result of `op` will share the buffer of its first operand.
-static bool isView(Operation *op) {
+bool fusion::isView(Operation *op) {
   return op && (fusion::isReshape(op) || isa<tensor::ExtractSliceOp>(op));
 }
 

@@ -8,8 +8,8 @@
 // An op joins an anchor only if:
 //
 //   F1. An element of its result is a formula, without effects or loops, of a
-//       few elements of its operands. Ahead of an update, it may also quantise
-//       blocks of the last dimension.
+//       few elements of its operands. Ahead of an update it may also quantise
+//       blocks of rows, and anywhere but after a product reduce them.
 //   F2. If it follows the anchor, it reads each element of the anchor's result
 //       where it writes its own.
 //   F3. Nothing outside needs its result, unless that is the fusion's, or the
@@ -31,11 +31,21 @@ using OpSet = llvm::SetVector<Operation *>;
 /// Whether `op` gives its first operand's elements in the same order.
 bool isReshape(Operation *op);
 
-/// The op in the body of a linalg op that breaks F1, or null.
-Operation *findUnfusableScalarOp(Operation *op);
+/// Whether the result of `op` will share the buffer of its first operand.
+bool isView(Operation *op);
 
-/// Rule F1.
-bool isFusable(Operation *op);
+/// Whether its operands and results are numbers, or dense tensors of some.
+bool worksOnNumbers(Operation *op);
+
+inline int64_t getRowWidth(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getShape().back();
+}
+
+/// The op in the body of a linalg op that breaks F1, or null.
+Operation *findUnfusableScalarOp(Operation *op, bool mayAssert = false);
+
+/// Rule F1. The last op of a row kernel `mayAssert`.
+bool isFusable(Operation *op, bool mayAssert = false);
 
 /// Whether `op` is a `sluice.quantize` whose blocks lie along a static last
 /// dimension.

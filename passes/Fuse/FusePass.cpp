@@ -7,6 +7,8 @@
 
 #include "Fuse/Group.h"
 #include "Fuse/MergeUpdates.h"
+#include "Fuse/Rows.h"
+#include "Fuse/Siblings.h"
 #include "Raise/DeadOps.h"
 #include "Support/PassUtils.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -52,36 +54,63 @@ static void cloneInto(RewriterBase &rewriter, FusionOp fused, Operation *op,
   rewriter.clone(*op, mapping);
 }
 
-/// Builds a fusion of copies of `group`, and has it replace the last of them.
-static void createFusion(RewriterBase &rewriter, ArrayRef<Operation *> group) {
-  Operation *last = group.back();
+/// Replaces `group` by a fusion of copies. Its ops stay if others need them.
+static FusionOp createFusion(RewriterBase &rewriter,
+                             const fusion::Group &group) {
+  SmallVector<Value> results;
+  for (Operation *end : group.ends)
+    llvm::append_range(results, fusion::RowReduction::match(end)
+                                    ? end->getResults().take_front()
+                                    : end->getResults());
+  Operation *last = group.ops.back();
   rewriter.setInsertionPoint(last);
   auto fused = FusionOp::create(rewriter, last->getLoc(),
-                                last->getResultTypes(), ValueRange());
+                                ValueRange(results).getTypes(), ValueRange());
   rewriter.createBlock(&fused.getRegion());
   IRMapping mapping;
-  for (Operation *op : group)
+  for (Operation *op : group.ops)
     cloneInto(rewriter, fused, op, mapping);
-  YieldOp::create(rewriter, last->getLoc(), mapping.lookup(last)->getResults());
-  fused->setLoc(fused.getAnchor()->getLoc());
-  rewriter.replaceAllOpUsesWith(last, fused.getResults());
+  YieldOp::create(rewriter, last->getLoc(),
+                  llvm::map_to_vector(results, [&](Value result) {
+                    return mapping.lookup(result);
+                  }));
+  if (SmallVector<Operation *> anchors = fused.getAnchors(); !anchors.empty())
+    fused->setLoc(anchors.front()->getLoc());
+  rewriter.replaceAllUsesWith(results, fused.getResults());
+  fusion::dropAssertions(rewriter, last);
+  // This erases nothing but copied ops, as the fusion uses all that they read.
+  raising::eraseDeadOps(rewriter, group.ops);
+  return fused;
 }
 
-static void fuseBlock(RewriterBase &rewriter, Block &block) {
-  mergeCacheUpdates(rewriter, block);
+static void fuseAnchors(RewriterBase &rewriter, Block &block) {
   auto anchors = llvm::filter_to_vector(
       llvm::make_pointer_range(block), [](Operation *op) {
-        return isa<ScaledMatmulOp, CacheUpdateOp>(op) &&
+        return isa<ScaledMatmulOp, CacheUpdateOp, PagedAttentionOp>(op) &&
                op->getNumResults() != 0;
       });
+  DenseSet<Operation *> taken;
   for (Operation *anchor : anchors) {
-    SmallVector<Operation *> group = fusion::findGroup(anchor);
-    if (group.empty())
+    if (taken.contains(anchor))
       continue;
-    createFusion(rewriter, group);
-    // This erases no later anchor: the fusion uses all that the group read.
-    raising::eraseDeadOps(rewriter, group);
+    fusion::Group group;
+    if (auto matmul = dyn_cast<ScaledMatmulOp>(anchor))
+      group.ops = group.ends = fusion::gatherSiblings(rewriter, matmul);
+    taken.insert_range(group.ops);
+    if (group.ops.size() < 2)
+      group = fusion::findGroup(anchor);
+    if (!group.ops.empty())
+      createFusion(rewriter, group);
   }
+}
+
+/// From the end, so that each group takes all that it can of what is left.
+static void fuseRows(RewriterBase &rewriter, Block &block) {
+  for (Operation *op = block.empty() ? nullptr : &block.back(); op;
+       op = op->getPrevNode())
+    if (!llvm::all_of(op->getUses(), raising::usesOnlyShape) &&
+        fusion::endsRowKernel(op))
+      op = createFusion(rewriter, fusion::findGroup(op));
 }
 
 /// What the regions of an unknown op mean, we cannot know.
@@ -92,8 +121,14 @@ static void fuseWithin(RewriterBase &rewriter, Operation *parent) {
     for (Block &block : region) {
       for (Operation &op : block)
         fuseWithin(rewriter, &op);
-      if (mayHaveSSADominance(region))
-        fuseBlock(rewriter, block);
+      if (!mayHaveSSADominance(region))
+        continue;
+      mergeCacheUpdates(rewriter, block);
+      for (QuantizeOp op :
+           llvm::make_early_inc_range(block.getOps<QuantizeOp>()))
+        fusion::flattenBlocks(rewriter, op);
+      fuseAnchors(rewriter, block);
+      fuseRows(rewriter, block);
     }
   }
 }

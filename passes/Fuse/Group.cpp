@@ -11,7 +11,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuse/Group.h"
+#include "Fuse/Rows.h"
 #include "Raise/DeadOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 #include <set>
@@ -32,13 +34,16 @@ struct InBlockOrder {
 
 class Grouper {
 public:
-  explicit Grouper(Operation *anchor) : anchor(anchor), last(anchor) {
+  explicit Grouper(Operation *anchor)
+      : anchor(anchor), last(anchor), ends{anchor} {
     members.insert(anchor);
   }
 
   void addConsumers();
+  void addQuantization();
+  void addQuery();
   void addProducers();
-  SmallVector<Operation *> getGroup() const;
+  Group getGroup() const;
 
 private:
   SmallVector<Operation *> getReaders(Operation *op) const;
@@ -46,6 +51,7 @@ private:
   bool endsFusion(Operation *end, const OpSet &followers, OpSet &needed) const;
   bool isFormula(Operation *op) const;
   bool isIntact(Operation *op, Operation *end) const;
+  bool isNeededOncePerRow(Operation *op) const;
   bool admitProducer(Operation *op);
   InFlightDiagnostic decline(Operation *op) const {
     return emitRemark(op->getLoc())
@@ -55,9 +61,12 @@ private:
   Operation *anchor;
   /// The op in whose place the fusion will stand.
   Operation *last;
+  SmallVector<Operation *> ends;
   OpSet members;
   /// The members that stay outside as well.
   DenseSet<Operation *> repeated;
+  /// Those of which a row of the kernel needs one element.
+  DenseSet<Operation *> perRow;
 };
 } // namespace
 
@@ -155,7 +164,7 @@ void Grouper::addConsumers() {
     if (llvm::all_of(needed,
                      [&](Operation *op) { return isIntact(op, end); })) {
       members = needed;
-      last = end;
+      ends = {last = end};
       return;
     }
   }
@@ -163,11 +172,92 @@ void Grouper::addConsumers() {
     decline(firstLeftOut) << "what it reads has other users (rule F3)";
 }
 
+void Grouper::addQuantization() {
+  OpSet path = members;
+  while (path.back() == anchor || isReshape(path.back())) {
+    SmallVector<Operation *> readers = getReaders(path.back());
+    if (readers.size() != 1 || !readers.front())
+      return;
+    path.insert(readers.front());
+  }
+  auto quantize = dyn_cast<QuantizeOp>(path.back());
+  if (quantize && quantizesHeads(quantize, cast<PagedAttentionOp>(anchor)) &&
+      isIntact(anchor, quantize)) {
+    members = path;
+    ends = {last = quantize};
+  }
+}
+
+/// The query of the attention that reads an update is mostly computed like its
+/// keys, and would else take a launch of its own.
+void Grouper::addQuery() {
+  auto readers = llvm::filter_to_vector(anchor->getResult(0).getUsers(),
+                                        llvm::IsaPred<PagedAttentionOp>);
+  if (readers.size() != 1)
+    return;
+  Operation *query = cast<PagedAttentionOp>(readers.front())
+                         .getQuery()
+                         .getDefiningOp(),
+            *source = query;
+  while (isView(source))
+    source = source->getOperand(0).getDefiningOp();
+  if (!source || !isFusable(source) || !isFusable(query) ||
+      query->getNumResults() != 1 || query->getBlock() != anchor->getBlock() ||
+      source->getBlock() != anchor->getBlock() || getReaders(query) != readers)
+    return;
+  // Nothing may need the one of the two that moves down to the other.
+  Operation *end = anchor->isBeforeInBlock(query) ? query : anchor;
+  for (Operation *op : {anchor, query}) {
+    for (Operation *user : op->getUsers()) {
+      user = anchor->getBlock()->findAncestorOpInBlock(*user);
+      if (!user || !end->isBeforeInBlock(user))
+        return;
+    }
+  }
+  for (Operation *op = anchor; op != end; op = op->getNextNode())
+    if (op != anchor && !isMemoryEffectFree(op) && !isa<cf::AssertOp>(op))
+      return;
+  if (findOverwriter(query, end))
+    return;
+  members.insert(query);
+  ends.push_back(query);
+  last = end;
+}
+
+/// Whether the reader takes the same element of `use` for all its columns.
+static bool isSpreadOverColumns(OpOperand &use) {
+  auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
+  if (!op)
+    return false;
+  AffineMap output = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  std::optional<RowReduction> reduction = RowReduction::match(op);
+  if (!reduction && output.getNumResults() == 0)
+    return true;
+  return !op.getMatchingIndexingMap(&use).isFunctionOfDim(
+      reduction ? reduction->loop
+                : output.getDimPosition(output.getNumResults() - 1));
+}
+
+bool Grouper::isNeededOncePerRow(Operation *op) const {
+  return llvm::all_of(op->getUses(), [&](OpOperand &use) {
+    Operation *reader =
+        anchor->getBlock()->findAncestorOpInBlock(*use.getOwner());
+    return !members.contains(reader) || raising::usesOnlyShape(use) ||
+           isSpreadOverColumns(use) ||
+           (perRow.contains(reader) && !RowReduction::match(reader));
+  });
+}
+
 /// All readers of `op` that will be members already are.
 bool Grouper::admitProducer(Operation *op) {
-  // What an epilogue adds to a product is no near miss if it comes from memory.
-  bool isEpilogue = anchor != last;
-  if (!(isEpilogue ? isFusable(op) : isFormula(op)) || !isIntact(op, last))
+  if (isNeededOncePerRow(op))
+    perRow.insert(op);
+  bool reduces = perRow.contains(op) && !isa<ScaledMatmulOp>(anchor) &&
+                 RowReduction::match(op);
+  // What other kernels read from memory is no near miss.
+  bool isUpdate = isa<CacheUpdateOp>(anchor);
+  if (!(reduces || (isUpdate ? isFormula(op) : isFusable(op))) ||
+      !isIntact(op, last))
     return false;
   // The matrix unit takes its operands from memory.
   if (llvm::all_of(getReaders(op), [&](Operation *reader) {
@@ -177,7 +267,7 @@ bool Grouper::admitProducer(Operation *op) {
     return true;
   if (isCheap(op))
     return repeated.insert(op).second;
-  if (llvm::is_contained(op->getUsers(), anchor) && !isEpilogue)
+  if (llvm::is_contained(op->getUsers(), anchor) && isUpdate)
     decline(op) << "its result has other users (rule F3)";
   return false;
 }
@@ -203,6 +293,9 @@ void Grouper::addProducers() {
           !members.contains(producer))
         candidates.insert(producer);
   };
+  if (auto type = dyn_cast<ShapedType>(last->getResult(0).getType());
+      type && type.getShape().take_back() == ArrayRef<int64_t>(1))
+    perRow.insert(last);
   llvm::for_each(members, addOperands);
   while (!candidates.empty() && members.size() < kMaxOps) {
     Operation *op = candidates.extract(std::prev(candidates.end())).value();
@@ -213,21 +306,27 @@ void Grouper::addProducers() {
   }
 }
 
-SmallVector<Operation *> Grouper::getGroup() const {
+Group Grouper::getGroup() const {
   // A reshape costs nothing where it stands.
-  if (llvm::all_of(members, [&](Operation *op) {
+  if (!endsRowKernel(anchor) && llvm::all_of(members, [&](Operation *op) {
         return op == anchor || isReshape(op);
       }))
     return {};
-  SmallVector<Operation *> group(members.getArrayRef());
-  llvm::sort(group, InBlockOrder());
+  Group group{llvm::to_vector(members), ends};
+  llvm::sort(group.ops, InBlockOrder());
   return group;
 }
 
-SmallVector<Operation *> fusion::findGroup(Operation *anchor) {
+Group fusion::findGroup(Operation *anchor) {
   Grouper grouper(anchor);
+  if (isa<PagedAttentionOp>(anchor)) {
+    grouper.addQuantization();
+    return grouper.getGroup();
+  }
   if (isa<ScaledMatmulOp>(anchor))
     grouper.addConsumers();
+  else if (isa<CacheUpdateOp>(anchor))
+    grouper.addQuery();
   grouper.addProducers();
   return grouper.getGroup();
 }

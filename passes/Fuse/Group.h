@@ -12,10 +12,17 @@
 
 namespace mlir::sluice::fusion {
 
-/// The ops that run in the kernel of `anchor`, in their block's order. The last
-/// gives the results. Empty if the anchor gains nothing. Changes no IR, and
-/// emits a remark for each near miss.
-SmallVector<Operation *> findGroup(Operation *anchor);
+/// The ops of one kernel. Without any, there is nothing to gain.
+struct Group {
+  /// In their block's order.
+  SmallVector<Operation *> ops;
+  /// Those whose results the kernel gives.
+  SmallVector<Operation *> ends;
+};
+
+/// The group of a product, an update or an attention, or of an op that
+/// `endsRowKernel`. Changes no IR, and emits a remark for each near miss.
+Group findGroup(Operation *anchor);
 
 } // namespace mlir::sluice::fusion
 

@@ -72,11 +72,20 @@ static Value buildProduct(ViewBuilder &b, const Contraction &contraction,
       .getResult();
 }
 
+/// That is a norm's, whose kernel takes it in.
+static bool sumsSquaresOfRow(const Contraction &contraction) {
+  auto isOneRow = [](const ScaledOperand &operand) {
+    return !operand.isScaled() && operand.shape[0] == Size(1);
+  };
+  return contraction.lhs.values.value == contraction.rhs.values.value &&
+         isOneRow(contraction.lhs) && isOneRow(contraction.rhs);
+}
+
 void raising::raiseScaledMatmul(Raiser &raiser, Operation *op) {
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
   std::optional<Contraction> contraction =
       linalgOp ? matchContraction(raiser, linalgOp) : std::nullopt;
-  if (!contraction)
+  if (!contraction || sumsSquaresOfRow(*contraction))
     return;
 
   ViewBuilder b = raiser.after(op);

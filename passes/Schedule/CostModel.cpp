@@ -123,7 +123,9 @@ double CostModel::getTransferTime(StartOpInterface start) const {
 
 double CostModel::countFlops(Operation *op) const {
   if (auto fused = dyn_cast<FusionOp>(op))
-    return countFlops(fused.getAnchor());
+    return llvm::sum_of(
+        llvm::map_range(fused.getAnchors(),
+                        [&](Operation *anchor) { return countFlops(anchor); }));
   if (auto matmul = dyn_cast<ScaledMatmulOp>(op); matmul && matmul.getResult())
     return 2 * countElements(matmul.getResult()) * getSize(matmul.getLhs(), 1);
   auto structured = dyn_cast<linalg::LinalgOp>(op);

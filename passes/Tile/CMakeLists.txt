@@ -9,6 +9,7 @@ sluice_add_component(SluiceTilePasses
   ChipModel.cpp
   Evaluator.cpp
   EvaluatorIndices.cpp
+  EvaluatorReductions.cpp
   EvaluatorScales.cpp
   FastMath.cpp
   HandOver.cpp
@@ -24,6 +25,7 @@ sluice_add_component(SluiceTilePasses
   PersistGrid.cpp
   PipelineLoads.cpp
   PortableTiling.cpp
+  RowKernel.cpp
   Slice.cpp
   SpecializeWarps.cpp
   TileMath.cpp

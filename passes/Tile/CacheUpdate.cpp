@@ -83,12 +83,14 @@ struct Cut {
   }
   int64_t getParts() const { return shape.heads * getPartsOfHead(); }
 
+  Value source;
   CacheShape shape;
   int64_t columns;
 };
 
 struct UpdateTiling {
-  UpdateTiling(CacheUpdateOp op, UpdateSource &source, const Target &target);
+  UpdateTiling(CacheUpdateOp op, ValueRange others, UpdateSource &source,
+               const Target &target);
 
   /// The logarithm of the workgroups that give each fine part its own.
   int64_t getFineShift() const;
@@ -107,19 +109,29 @@ static int64_t roundUpToPowerOfTwo(int64_t number) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
 }
 
-UpdateTiling::UpdateTiling(CacheUpdateOp op, UpdateSource &source,
-                           const Target &target)
+/// Rows that are written as they stand are like a cache with pages of one.
+static CacheShape getDenseShape(Value rows) {
+  auto type = cast<ShapedType>(rows.getType());
+  return CacheShape::get(type.clone({type.getDimSize(0), 1, type.getDimSize(1),
+                                     type.getDimSize(2)}),
+                         CacheLayout::Nhd);
+}
+
+UpdateTiling::UpdateTiling(CacheUpdateOp op, ValueRange others,
+                           UpdateSource &source, const Target &target)
     : warps(op.getUnique() ? kWarpsTogether : 1),
       warpTokens(op.getUnique() ? kUniqueTokens : kSearchingTokens) {
   // The lanes that share a row, and the columns that each holds end to end: 16
   // bytes of the narrowest elements, if the tiles have room for that.
   int64_t lanes = target.warpSize / warpTokens, run = 1;
-  for (auto [index, rows] : llvm::enumerate(op.getRows())) {
-    CacheShape shape = op.getCacheShape(index);
+  for (auto [index, rows] :
+       llvm::enumerate(llvm::concat<Value>(op.getRows(), others))) {
+    CacheShape shape = index < op.getRows().size() ? op.getCacheShape(index)
+                                                   : getDenseShape(rows);
     auto [few, many] = source.getWidths(rows);
     int64_t whole = roundUpToPowerOfTwo(shape.width);
-    fine.push_back({shape, std::min(few, whole)});
-    coarse.push_back({shape, std::min(many, whole)});
+    fine.push_back({rows, shape, std::min(few, whole)});
+    coarse.push_back({rows, shape, std::min(many, whole)});
     run = std::max(run, std::min({shape.x, fine.back().columns, few / lanes}));
   }
   int64_t step = run * lanes;
@@ -165,10 +177,21 @@ public:
       for (auto [index, cut] : llvm::enumerate(cuts)) {
         Int isOwn = (share % caches.size()).equals(index) &
                     (firstPart < cut.getParts());
+        bool isCache = index < op.getRows().size();
+        // The grid covers the most tokens that any has.
+        if (cuts.size() > op.getRows().size())
+          isOwn =
+              isOwn &
+              (token < source.getSize(
+                           b, isCache ? Value(op.getPlaces()) : cut.source, 0));
         auto branch = scf::IfOp::create(b, isOwn, /*withElseRegion=*/true);
         b.setInsertionPointToStart(branch.thenBlock());
-        updateParts({op.getRows()[index], caches[index], cut, token}, firstPart,
-                    sharers.to(b.getIndexType()), hasOnePart);
+        Rows rows{caches[index], cut, token};
+        if (isCache)
+          updateParts(rows, firstPart, sharers.to(b.getIndexType()),
+                      hasOnePart);
+        else
+          copyParts(rows, firstPart, sharers.to(b.getIndexType()));
         b.setInsertionPointToStart(branch.elseBlock());
       }
     };
@@ -184,7 +207,7 @@ public:
 private:
   /// A workgroup's tokens of one cache.
   struct Rows {
-    Value source, cache;
+    Value cache;
     const Cut &cut;
     Int token;
   };
@@ -193,7 +216,8 @@ private:
     auto tile = VectorType::get({tiling.getTokens(), rows.cut.columns},
                                 getElementTypeOrSelf(rows.cache));
     int64_t partsOfHead = rows.cut.getPartsOfHead();
-    return source.getRows(b, rows.source, tile, rows.token, part / partsOfHead,
+    return source.getRows(b, rows.cut.source, tile, rows.token,
+                          part / partsOfHead,
                           part % partsOfHead * rows.cut.columns);
   }
 
@@ -207,6 +231,17 @@ private:
         locateRows(rows.cache, shape, pages, inPages, part / partsOfHead),
         partsOfHead > 1 ? Value(part % partsOfHead * rows.cut.columns)
                         : Value());
+  }
+
+  void copyParts(const Rows &rows, Int firstPart, Int stride) {
+    int64_t partsOfHead = rows.cut.getPartsOfHead();
+    b.loop(firstPart, b.index(rows.cut.getParts()), stride, [&](Int part) {
+      Value tile = read(rows, part), head = part / partsOfHead;
+      vector::TransferWriteOp::create(
+          b, tile, rows.cache,
+          ValueRange{rows.token, head, part % partsOfHead * rows.cut.columns},
+          AffineMap::getMultiDimMapWithTargets(3, {0, 2}, b.getContext()));
+    });
   }
 
   OwnSlots loadSlots(const Rows &rows) {
@@ -264,8 +299,8 @@ static Int chooseShift(KernelBuilder &b, CacheUpdateOp op,
 LaunchOp tile::launchCacheUpdate(KernelBuilder &b, CacheUpdateOp op,
                                  ValueRange caches, Int tokens,
                                  UpdateSource &source, const Target &target,
-                                 SymbolTable &symbols) {
-  UpdateTiling tiling(op, source, target);
+                                 SymbolTable &symbols, ValueRange others) {
+  UpdateTiling tiling(op, others, source, target);
   Int shares = tokens.ceilDiv(tiling.getTokens()) * caches.size();
   Int shift = chooseShift(b, op, tiling, shares);
 

@@ -56,10 +56,12 @@ private:
 /// Launches a kernel that does what `op` does, and adds it to `symbols` unless
 /// they have an equal one. `caches` are tensors or memrefs, and they and
 /// `tokens` are known at the insertion point, where the op's operands need not
-/// be. `source` is used up.
+/// be. `source` is used up. The kernel also copies each of `others`, which are
+/// like its rows, to an output that follows the caches in `caches`.
 LaunchOp launchCacheUpdate(KernelBuilder &b, CacheUpdateOp op,
                            ValueRange caches, Int tokens, UpdateSource &source,
-                           const Target &target, SymbolTable &symbols);
+                           const Target &target, SymbolTable &symbols,
+                           ValueRange others = {});
 
 } // namespace mlir::sluice::tile
 

@@ -7,8 +7,10 @@
 
 #include "Tile/Evaluator.h"
 #include "Decompose/Formulas.h"
+#include "Raise/DeadOps.h"
 #include "Tile/PassDetail.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -50,12 +52,22 @@ static bool isDiscontinuous(Operation *op) {
 }
 
 Evaluator::Evaluator(KernelBuilder &b, const fusion::OpSet &members,
-                     KernelInputs &inputs)
-    : b(b), math(b, /*isExact=*/llvm::any_of(members, isDiscontinuous)),
-      members(members), inputs(inputs) {}
+                     KernelInputs &inputs, int64_t reducedColumns, bool isExact)
+    : b(b), math(b, isExact || llvm::any_of(members, isDiscontinuous)),
+      members(members), inputs(inputs), reducedColumns(reducedColumns) {}
 
 Value Evaluator::read(Value tensor, ArrayRef<Value> indices) {
   return evaluate(tensor, {clamp(tensor, indices)});
+}
+
+Value Evaluator::readMatrix(Value tensor, Value rows, Value columns) {
+  Place place{SmallVector<Value>(cast<ShapedType>(tensor.getType()).getRank())};
+  split(rows, tensor, 0,
+        MutableArrayRef(place.indices).drop_back(columns ? 1 : 0));
+  if (columns)
+    place.indices.back() =
+        math.remainder(columns, math.index(fusion::getRowWidth(tensor)));
+  return evaluate(tensor, place);
 }
 
 Value Evaluator::follow(Value tensor, Value matrix, Value tile, Value row,
@@ -82,14 +94,18 @@ Value Evaluator::evaluate(Value tensor, const Place &place) {
   Value &value = known[key];
   if (value)
     return value;
+  OpBuilder::InsertionGuard guard(b);
+  math.leaveLoops(place.indices);
   llvm::SaveAndRestore nested(depth, depth + 1);
   Operation *op = tensor.getDefiningOp();
   if (members.contains(op) && known.size() < kMaxValues &&
       depth < kMaxNesting) {
-    if (fusion::isFusable(op))
+    if (fusion::isFusable(op, /*mayAssert=*/op == asserting))
       value = compute(cast<OpResult>(tensor), place);
     else if (fusion::quantizesRows(op))
       value = computeQuantized(cast<QuantizeOp>(op), tensor, place);
+    else if (auto reduction = fusion::RowReduction::match(op))
+      value = computeReduction(*reduction, place);
   }
   if (!value)
     value = load(tensor, place);
@@ -101,7 +117,14 @@ Value Evaluator::compute(OpResult tensor, const Place &place) {
   if (fusion::isReshape(owner))
     return evaluate(owner->getOperand(0), getSourceOfReshape(owner, place));
   return TypeSwitch<Operation *, Value>(owner)
-      .Case([&](linalg::LinalgOp op) { return computeBody(op, tensor, place); })
+      .Case([&](linalg::LinalgOp op) {
+        SmallVector<Value> loops = applyPermutationMap<Value>(
+            inversePermutation(op.getIndexingMapMatchingResult(tensor)),
+            place.indices);
+        return computeBody(op, loops, place.offset,
+                           op.getBlock()->getTerminator()->getOperand(
+                               tensor.getResultNumber()));
+      })
       .Case([&](tensor::ConcatOp op) { return computeConcat(op, place); })
       .Case([&](tensor::FromElementsOp op) { return computeList(op, place); })
       .Case([&](tensor::SplatOp op) { return getScalar(op.getInput()); })
@@ -117,11 +140,8 @@ Value Evaluator::compute(OpResult tensor, const Place &place) {
       });
 }
 
-Value Evaluator::computeBody(linalg::LinalgOp op, OpResult tensor,
-                             const Place &place) {
-  SmallVector<Value> loops = applyPermutationMap<Value>(
-      inversePermutation(op.getIndexingMapMatchingResult(tensor)),
-      place.indices);
+Value Evaluator::computeBody(linalg::LinalgOp op, ArrayRef<Value> loops,
+                             Value offset, Value wanted) {
   IRMapping body;
   for (OpOperand *operand : op.getOpOperandsMatchingBBargs()) {
     BlockArgument argument = op.getMatchingBlockArgument(operand);
@@ -131,7 +151,7 @@ Value Evaluator::computeBody(linalg::LinalgOp op, OpResult tensor,
       body.map(argument, getScalar(operand->get()));
       continue;
     }
-    Place source{{}, fusion::readsInPlace(*operand) ? place.offset : Value()};
+    Place source{{}, fusion::readsInPlace(*operand) ? offset : Value()};
     for (AffineExpr index : op.getMatchingIndexingMap(operand).getResults())
       source.indices.push_back(math.apply(index, loops.size(), loops));
     body.map(argument, evaluate(operand->get(), source));
@@ -141,10 +161,11 @@ Value Evaluator::computeBody(linalg::LinalgOp op, OpResult tensor,
       body.map(loop, loops[loop.getDim()]);
     else if (nested.getNumResults() != 0)
       computeScalar(&nested, body);
+    else if (auto assertion = dyn_cast<cf::AssertOp>(nested);
+             assertion && !raising::isDivisionGuard(nested))
+      require(getScalar(assertion.getArg(), body), assertion.getMsgAttr());
   }
-  return getScalar(
-      op.getBlock()->getTerminator()->getOperand(tensor.getResultNumber()),
-      body);
+  return getScalar(wanted, body);
 }
 
 Value Evaluator::computeConcat(tensor::ConcatOp op, const Place &place) {
@@ -207,6 +228,8 @@ Value Evaluator::getScalar(Value scalar, IRMapping &body) {
   if (Value mapped = body.lookupOrNull(scalar))
     return mapped;
   if (!hostScalars.contains(scalar)) {
+    OpBuilder::InsertionGuard guard(b);
+    math.leaveLoops({});
     if (matchPattern(scalar, m_Constant()) || inputs.needsElements(scalar))
       computeScalar(scalar.getDefiningOp(), hostScalars);
     else

@@ -24,6 +24,7 @@
 #define SLUICE_PASSES_TILE_EVALUATOR_H
 
 #include "Fuse/Fusable.h"
+#include "Fuse/Rows.h"
 #include "Tile/KernelInputs.h"
 #include "Tile/TileMath.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -34,15 +35,33 @@
 
 namespace mlir::sluice::tile {
 
-/// Builds into one block of a kernel.
+/// Builds into one block of a kernel and the loops in it. Each element is
+/// computed outside the loops that its indices do not depend on.
 class Evaluator {
 public:
+  /// A reduction takes up to `reducedColumns` of a row at a time.
   Evaluator(KernelBuilder &b, const fusion::OpSet &members,
-            KernelInputs &inputs);
+            KernelInputs &inputs, int64_t reducedColumns = 128,
+            bool isExact = false);
+
+  TileMath &getMath() { return math; }
+
+  /// Has it compute `op` though that asserts, which takes a kernel of one warp.
+  void allowAssertions(Operation *op) { asserting = op; }
 
   /// The elements of `tensor` at `indices`, which are moved into its bounds.
   /// The result broadcasts to the shape that they have together.
   Value read(Value tensor, ArrayRef<Value> indices);
+
+  /// The same for `tensor` as a matrix of its rows, of which `rows` exist.
+  /// Without `columns`, each element is a row.
+  Value readMatrix(Value tensor, Value rows, Value columns);
+
+  /// Combines what `getTerms` gives for the columns below `length`, of the rows
+  /// that the indices `rows` stand for.
+  Value reduce(vector::CombiningKind kind, TypedAttr neutral, int64_t length,
+               ArrayRef<Value> rows,
+               function_ref<Value(Value columns)> getTerms);
 
   /// The elements of `tensor` that come from `tile`, the part of `matrix` from
   /// `row` and `column` on. All ops between the two follow rule F2.
@@ -63,13 +82,21 @@ private:
   // Tensors and scalars: Evaluator.cpp.
   Value evaluate(Value tensor, const Place &place);
   Value compute(OpResult tensor, const Place &place);
-  Value computeBody(linalg::LinalgOp op, OpResult tensor, const Place &place);
+  /// `wanted`, a scalar of the body, where the loops stand at `loops`.
+  Value computeBody(linalg::LinalgOp op, ArrayRef<Value> loops, Value offset,
+                    Value wanted);
   Value computeConcat(tensor::ConcatOp op, const Place &place);
   Value computeList(tensor::FromElementsOp op, const Place &place);
   Value load(Value tensor, const Place &place);
   Value getScalar(Value scalar, IRMapping &body);
   Value getScalar(Value scalar) { return getScalar(scalar, hostScalars); }
   void computeScalar(Operation *op, IRMapping &body);
+
+  // EvaluatorReductions.cpp.
+  /// Null if the indices change along the tile's rows.
+  Value computeReduction(const fusion::RowReduction &reduction,
+                         const Place &place);
+  void require(Value condition, StringAttr message);
 
   // Block quantisation: EvaluatorScales.cpp.
   /// Null if the blocks do not lie along the tile's rows.
@@ -95,6 +122,8 @@ private:
   TileMath math;
   const fusion::OpSet &members;
   KernelInputs &inputs;
+  int64_t reducedColumns;
+  Operation *asserting = nullptr;
   IRMapping hostScalars;
   /// The anchor's result, and the part of it that is in registers.
   Value product, productTile;

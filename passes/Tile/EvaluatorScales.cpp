@@ -19,37 +19,14 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 using vector::CombiningKind;
 
-/// The most columns of a block that are in registers at once.
-static constexpr int64_t kReducedColumns = 128;
-
-static int64_t getWidth(Value tensor) {
-  return cast<ShapedType>(tensor.getType()).getShape().back();
-}
-
-static int64_t getBlockWidth(QuantizeOp op) {
-  int64_t block = op.getBlock().back(), width = getWidth(op.getInput());
-  return block == kWholeDimension ? width : std::min(block, width);
-}
-
-/// Whether `index` is a scalar, or a tile whose dimension `dim` has size 1.
-static bool isConstantAlong(Value index, unsigned dim) {
-  auto tile = dyn_cast<VectorType>(index.getType());
-  return !tile || (tile.getRank() == 2 && tile.getDimSize(dim) == 1);
-}
-
-static Value reduceRows(KernelBuilder &b, CombiningKind kind, Value tile) {
-  auto type = cast<VectorType>(tile.getType());
-  return ReduceOp::create(
-      b, VectorType::get({type.getDimSize(0), 1}, type.getElementType()), kind,
-      tile);
-}
+using fusion::getBlockWidth, fusion::getRowWidth;
 
 /// `rows` and `block` are the same in all columns.
 Value Evaluator::computeBlockScale(QuantizeOp op, ArrayRef<Value> rows,
                                    Value block) {
-  int64_t size = getBlockWidth(op), width = getWidth(op.getInput());
+  int64_t size = getBlockWidth(op), width = getRowWidth(op.getInput());
   auto count = std::clamp<int64_t>(
-      static_cast<int64_t>(llvm::PowerOf2Ceil(size)), 2, kReducedColumns);
+      static_cast<int64_t>(llvm::PowerOf2Ceil(size)), 2, reducedColumns);
   Value amax;
   for (int64_t first = 0; first < size; first += count) {
     // Columns beyond the block repeat some of its own.
@@ -64,8 +41,8 @@ Value Evaluator::computeBlockScale(QuantizeOp op, ArrayRef<Value> rows,
     x = b.broadcastTogether({x, column})[0];
     amax = amax ? formulas::updateAmax(b, amax, x) : math::AbsFOp::create(b, x);
   }
-  return formulas::computeScale(b, op,
-                                reduceRows(b, CombiningKind::MAXIMUMF, amax));
+  return formulas::computeScale(
+      b, op, reduceTile(b, CombiningKind::MAXIMUMF, amax, /*dim=*/1));
 }
 
 /// `blocks` is a row. Each block from its least to its greatest is computed.
@@ -73,8 +50,8 @@ Value Evaluator::computeScales(QuantizeOp op, ArrayRef<Value> rows,
                                Value blocks) {
   Int numbers = b.wrap(blocks).to(b.getI32Type());
   auto find = [&](CombiningKind kind) {
-    return b.wrap(vector::ExtractOp::create(b, reduceRows(b, kind, numbers),
-                                            ArrayRef<int64_t>{0, 0}));
+    return b.wrap(vector::ExtractOp::create(
+        b, reduceTile(b, kind, numbers, /*dim=*/1), ArrayRef<int64_t>{0, 0}));
   };
   Type element = getElementTypeOrSelf(op.getScales());
   SmallVector<Value> all = {arith::ConstantOp::create(b, b.getOneAttr(element)),
@@ -96,20 +73,18 @@ Value Evaluator::computeQuantized(QuantizeOp op, Value tensor,
                                   const Place &place) {
   ArrayRef<Value> rows = ArrayRef(place.indices).drop_back();
   Value block = place.indices.back();
-  if (getWidth(op.getScales()) == 1)
+  if (getRowWidth(op.getScales()) == 1)
     block = math.index(0);
   else if (tensor == op.getValues())
     block = math.divide(block, math.index(getBlockWidth(op)));
 
   // The rows of a product's tile span several warps.
-  if (product || !llvm::all_of(rows, [](Value index) {
-        return isConstantAlong(index, 1);
-      }))
+  if (product || !llvm::all_of(rows, isSameInAllColumns))
     return nullptr;
   Value scale;
-  if (isConstantAlong(block, 1))
+  if (isSameInAllColumns(block))
     scale = computeBlockScale(op, rows, block);
-  else if (isConstantAlong(block, 0))
+  else if (cast<VectorType>(block.getType()).getDimSize(0) == 1)
     scale = computeScales(op, rows, block);
   if (!scale || tensor == op.getScales())
     return scale;

@@ -17,6 +17,10 @@ using llvm::formatv;
 /// A lane holds a sum and a product of this many columns in 192 registers.
 static constexpr int64_t kMaxSummedColumns = 192;
 
+/// Those of an H100 SXM. A chip with others gets a slower tile, not a wrong
+/// one.
+static constexpr int64_t kUsualProcessors = 132;
+
 namespace {
 class HopperTiling final : public Tiling {
 public:
@@ -88,13 +92,18 @@ MatmulTile HopperTiling::chooseTile() const {
   // many more.
   constexpr int64_t kOverhead = 24;
   auto cost = [&](int64_t columns) {
-    return llvm::divideCeilSigned(matmul.getColumns(), columns) *
-           (columns + kOverhead);
+    int64_t tiles = matmul.countTilesAcross(columns);
+    if (fewRows)
+      tiles = llvm::divideCeilSigned(tiles, kUsualProcessors);
+    return tiles * (columns + kOverhead);
   };
-  int64_t best = 64, depth = getMaxDepth();
-  for (int64_t columns : {128, 192, 256})
+  // One row of tiles must be narrow to occupy all multiprocessors.
+  int64_t step = fewRows ? kColumnStep : 64, best = step, depth = getMaxDepth();
+  for (int64_t columns = 2 * step; columns <= matrix.maxColumns;
+       columns += step)
     if (cost(columns) < cost(best) &&
-        scalesFitRegisters({rows, columns, depth}))
+        scalesFitRegisters({rows, columns, depth}) &&
+        (columns <= kMaxSummedColumns || columns % 64 == 0))
       best = columns;
   return {rows, best, depth};
 }

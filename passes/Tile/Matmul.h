@@ -30,10 +30,16 @@ struct Scaling {
   }
 };
 
-/// A matmul, as far as its kernel depends on it.
+/// A matmul, or siblings that share a kernel, as far as that depends on them.
 struct Matmul {
-  explicit Matmul(ScaledMatmulOp op);
+  explicit Matmul(ArrayRef<ScaledMatmulOp> ops);
 
+  /// The tiles of `columns` that lie side by side in all results.
+  int64_t countTilesAcross(int64_t columns) const;
+
+  /// The columns of each result.
+  SmallVector<int64_t> widths;
+  /// Of the widest.
   MemRefType lhs, rhs, result;
   Scaling lhsScaling, rhsScaling;
 
@@ -106,8 +112,8 @@ std::unique_ptr<Tiling> chooseTiling(const Matmul &matmul, const Target &target,
 /// The op's `tile` attribute.
 std::optional<MatmulTile> getRequestedTile(ScaledMatmulOp op);
 
-/// The workgroups that compute `output`.
-Int countTiles(KernelBuilder &b, Value output, const MatmulTile &tile);
+/// The workgroups that compute `outputs`.
+Int countTiles(KernelBuilder &b, ValueRange outputs, const MatmulTile &tile);
 
 /// What a kernel stores in place of the product.
 struct Epilogue {
@@ -116,8 +122,11 @@ struct Epilogue {
   function_ref<Value(Value, Int, Int)> apply;
 };
 
-/// Builds the naive kernel. Its arguments are the op's inputs and its output.
-KernelOp buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
+/// The inputs of the kernel of `ops`.
+SmallVector<Value> getKernelInputs(ArrayRef<ScaledMatmulOp> ops);
+
+/// Builds the naive kernel. Siblings have no epilogue.
+KernelOp buildMatmulKernel(KernelBuilder &b, ArrayRef<ScaledMatmulOp> ops,
                            const Tiling &tiling, const MatmulTile &tile,
                            const Epilogue *epilogue = nullptr);
 

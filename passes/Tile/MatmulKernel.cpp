@@ -12,7 +12,8 @@
 //   result = epilogue(sum)
 //
 // The sum is kept in strips of columns, so that the right operand has one scale
-// in each strip.
+// in each strip. The results of siblings lie side by side, and a tile picks its
+// right operand.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,13 +36,18 @@ static constexpr int64_t kBandTiles = 16;
 static constexpr int64_t kEpilogueColumns = 64;
 
 namespace {
+/// What differs between siblings.
+struct Sibling {
+  Value rhs, rhsScale, output;
+};
+
 class MatmulBuilder {
 public:
   MatmulBuilder(KernelBuilder &b, const Tiling &tiling, const MatmulTile &tile,
-                ScaledMatmulOp::Adaptor operands, Value output,
+                Value lhs, Value lhsScale, ArrayRef<Sibling> siblings,
                 const Epilogue *epilogue)
-      : b(b), tiling(tiling), matmul(tiling.matmul), tile(tile),
-        operands(operands), output(output), epilogue(epilogue),
+      : b(b), tiling(tiling), matmul(tiling.matmul), tile(tile), lhs(lhs),
+        lhsScales(lhsScale), siblings(siblings), epilogue(epilogue),
         productColumns(tiling.getProductColumns(tile)),
         stripColumns(tiling.getStripColumns(tile)) {}
 
@@ -51,10 +57,11 @@ private:
   enum class Side : uint8_t { Lhs, Rhs };
 
   void findTile();
+  Value choose(Value Sibling::*operand);
   SmallVector<Value> step(Int k, ValueRange sums);
   Value loadScale(Side side, Int first, int64_t count, Int k);
   Value multiplyAdd(Value product, Value lhsScale, Value rhsScale, Value sum);
-  void store(Value sum, Int first);
+  void store(Value sum, Int first, Value output);
 
   VectorType f32Tile(int64_t rows, int64_t columns) {
     return VectorType::get({rows, columns}, b.getF32Type());
@@ -79,12 +86,14 @@ private:
   const Tiling &tiling;
   const Matmul &matmul;
   MatmulTile tile;
-  ScaledMatmulOp::Adaptor operands;
-  Value output;
+  Value lhs, lhsScales;
+  ArrayRef<Sibling> siblings;
   const Epilogue *epilogue;
   int64_t productColumns, stripColumns;
   /// The tile's first row and column.
   Value row, column;
+  /// The number of its sibling, and the operands of that.
+  Value own, rhs, rhsScales;
 };
 } // namespace
 
@@ -92,12 +101,46 @@ void MatmulBuilder::findTile() {
   // Dividing in 32 bits is far cheaper, and there are fewer than 2^31 tiles.
   Type i32 = b.getI32Type();
   Int id = b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i32);
-  Int tilesDown = b.dim(output, 0).ceilDiv(tile.rows).to(i32);
-  Int bandSize = b.dim(output, 1).ceilDiv(tile.columns).to(i32) * kBandTiles;
+  Int tilesDown = b.dim(siblings.front().output, 0).ceilDiv(tile.rows).to(i32);
+  SmallVector<Int> ends;
+  for (const Sibling &sibling : siblings)
+    ends.push_back(b.dim(sibling.output, 1).ceilDiv(tile.columns).to(i32) +
+                   (ends.empty() ? b.i32(0) : ends.back()));
+  Int bandSize = ends.back() * kBandTiles;
   Int bandStart = id / bandSize * kBandTiles, inBand = id % bandSize;
   Int bandHeight = (tilesDown - bandStart).min(kBandTiles);
   row = (bandStart + inBand % bandHeight).to(b.getIndexType()) * tile.rows;
-  column = (inBand / bandHeight).to(b.getIndexType()) * tile.columns;
+
+  Int across = inBand / bandHeight;
+  Value first = own = b.i32(0);
+  for (auto [number, end] : llvm::enumerate(llvm::drop_end(ends))) {
+    own = b.select(across < end, own, b.i32(static_cast<int64_t>(number) + 1));
+    first = b.select(across < end, first, end);
+  }
+  column = (across - first).to(b.getIndexType()) * tile.columns;
+  rhs = choose(&Sibling::rhs);
+  rhsScales = choose(&Sibling::rhsScale);
+}
+
+Value MatmulBuilder::choose(Value Sibling::*operand) {
+  Value chosen = siblings.front().*operand;
+  if (!chosen || siblings.size() == 1)
+    return chosen;
+  auto type = cast<MemRefType>(chosen.getType());
+  auto forgetRows = [&](Value matrix) -> Value {
+    return memref::CastOp::create(
+        b,
+        MemRefType::get({ShapedType::kDynamic, type.getDimSize(1)},
+                        type.getElementType()),
+        matrix);
+  };
+  chosen = forgetRows(chosen);
+  for (size_t i = 1; i < siblings.size(); ++i) {
+    Value isOwn = b.wrap(own).equals(i);
+    chosen = arith::SelectOp::create(b, isOwn, forgetRows(siblings[i].*operand),
+                                     chosen);
+  }
+  return chosen;
 }
 
 /// The scales at depth `k` of `count` rows of one operand: a scalar if they
@@ -106,7 +149,7 @@ void MatmulBuilder::findTile() {
 Value MatmulBuilder::loadScale(Side side, Int first, int64_t count, Int k) {
   bool isLhs = side == Side::Lhs;
   const Scaling &scaling = isLhs ? matmul.lhsScaling : matmul.rhsScaling;
-  Value scales = isLhs ? operands.getLhsScale() : operands.getRhsScale();
+  Value scales = isLhs ? lhsScales : rhsScales;
   Type element = cast<MemRefType>(scales.getType()).getElementType();
   Value block =
       scaling.changesAlongDepth() ? k / scaling.blockDepth : b.index(0);
@@ -154,10 +197,9 @@ SmallVector<Value> MatmulBuilder::step(Int k, ValueRange sums) {
         b, PendingType::get(VectorType::get({rows, tile.depth}, element)),
         matrix, first, k);
   };
-  SmallVector<Value> copies = {copy(operands.getLhs(), row, tile.rows)};
+  SmallVector<Value> copies = {copy(lhs, row, tile.rows)};
   for (int64_t first = 0; first < tile.columns; first += productColumns)
-    copies.push_back(
-        copy(operands.getRhs(), b.wrap(column) + first, productColumns));
+    copies.push_back(copy(rhs, b.wrap(column) + first, productColumns));
   ValueRange tiles = WaitTilesOp::create(b, copies).getTiles();
   if (!matmul.sumsInRegisters())
     return {MmaOp::create(b, tiles[0], tiles[1], sums[0])};
@@ -180,7 +222,7 @@ SmallVector<Value> MatmulBuilder::step(Int k, ValueRange sums) {
 }
 
 /// Applies the scales that hold for all of K, and writes one strip.
-void MatmulBuilder::store(Value sum, Int first) {
+void MatmulBuilder::store(Value sum, Int first, Value output) {
   auto isConstant = [](const Scaling &scaling) {
     return scaling.present && !scaling.changesAlongDepth();
   };
@@ -210,29 +252,54 @@ void MatmulBuilder::build() {
   SmallVector<Value> zeros(tile.columns / stripColumns,
                            b.real(f32Tile(tile.rows, stripColumns), 0));
   SmallVector<Value> sums =
-      b.loop(b.index(0), b.dim(operands.getRhs(), 1), b.index(tile.depth),
-             zeros, [&](Int k, ValueRange sums) { return step(k, sums); });
-  for (auto [strip, sum] : llvm::enumerate(sums))
-    store(sum, b.wrap(column) + strip * stripColumns);
+      b.loop(b.index(0), b.dim(rhs, 1), b.index(tile.depth), zeros,
+             [&](Int k, ValueRange sums) { return step(k, sums); });
+  for (auto [number, sibling] : llvm::enumerate(siblings)) {
+    auto storeAll = [&] {
+      for (auto [strip, sum] : llvm::enumerate(sums))
+        store(sum, b.wrap(column) + strip * stripColumns, sibling.output);
+    };
+    siblings.size() == 1 ? storeAll()
+                         : b.when(b.wrap(own).equals(number), storeAll);
+  }
 }
 
-KernelOp tile::buildMatmulKernel(KernelBuilder &b, ScaledMatmulOp op,
+SmallVector<Value> tile::getKernelInputs(ArrayRef<ScaledMatmulOp> ops) {
+  ScaledMatmulOp first = ops.front();
+  SmallVector<Value> inputs = {first.getLhs(), first.getLhsScale()};
+  for (ScaledMatmulOp op : ops)
+    inputs.append({op.getRhs(), op.getRhsScale()});
+  llvm::erase(inputs, Value());
+  return inputs;
+}
+
+KernelOp tile::buildMatmulKernel(KernelBuilder &b, ArrayRef<ScaledMatmulOp> ops,
                                  const Tiling &tiling, const MatmulTile &tile,
                                  const Epilogue *epilogue) {
   LayoutAttr layout = tiling.getLayout(tile);
+  StringRef name = epilogue         ? "fused_matmul"
+                   : ops.size() > 1 ? "matmuls"
+                                    : "matmul";
   auto kernel =
-      KernelOp::create(b, epilogue ? "fused_matmul" : "matmul",
-                       /*num_outputs=*/1, getNumValues(layout.getWarps()),
+      KernelOp::create(b, name, ops.size(), getNumValues(layout.getWarps()),
                        b.getArrayAttr(layout), tiling.isPortable());
   OpBuilder::InsertionGuard guard(b);
   Block *body = b.createBlock(&kernel.getRegion());
-  for (Value input : op->getOperands().drop_back(op.getBuffer() ? 1 : 0))
-    body->addArgument(getContiguousType(input.getType()), b.getLoc());
-  MemRefType result = tiling.matmul.result;
-  Value output = body->addArgument(
-      epilogue ? result.clone(epilogue->elementType) : result, b.getLoc());
-  // An epilogue adds arguments.
-  SmallVector<Value> arguments(body->getArguments());
-  MatmulBuilder(b, tiling, tile, {arguments, op}, output, epilogue).build();
+  auto add = [&](Value array) -> Value {
+    return array ? body->addArgument(getContiguousType(array.getType()),
+                                     b.getLoc())
+                 : Value();
+  };
+  ScaledMatmulOp first = ops.front();
+  Value lhs = add(first.getLhs()), lhsScale = add(first.getLhsScale());
+  SmallVector<Sibling> siblings;
+  for (ScaledMatmulOp op : ops)
+    siblings.push_back({add(op.getRhs()), add(op.getRhsScale()), nullptr});
+  for (auto [sibling, op] : llvm::zip_equal(siblings, ops))
+    sibling.output = add(ScaledMatmulOp(op).getOutput());
+  if (epilogue)
+    siblings.front().output.setType(
+        MemRefType(tiling.matmul.result).clone(epilogue->elementType));
+  MatmulBuilder(b, tiling, tile, lhs, lhsScale, siblings, epilogue).build();
   return kernel;
 }

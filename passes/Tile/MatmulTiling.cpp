@@ -31,12 +31,23 @@ static Scaling getScaling(std::optional<ArrayRef<int64_t>> block,
   return {true, normalize(0), normalize(1)};
 }
 
-Matmul::Matmul(ScaledMatmulOp op)
-    : lhs(getContiguousType(op.getLhs().getType())),
-      rhs(getContiguousType(op.getRhs().getType())),
-      result(getContiguousType(op.getOutput().getType())),
-      lhsScaling(getScaling(op.getLhsBlock(), lhs)),
-      rhsScaling(getScaling(op.getRhsBlock(), rhs)) {}
+Matmul::Matmul(ArrayRef<ScaledMatmulOp> ops) {
+  for (ScaledMatmulOp op : ops)
+    widths.push_back(cast<ShapedType>(op.getOutput().getType()).getDimSize(1));
+  // A block that spans a narrower one has its scale in the first row too.
+  ScaledMatmulOp op = ops[llvm::max_element(widths) - widths.begin()];
+  lhs = getContiguousType(op.getLhs().getType());
+  rhs = getContiguousType(op.getRhs().getType());
+  result = getContiguousType(op.getOutput().getType());
+  lhsScaling = getScaling(op.getLhsBlock(), lhs);
+  rhsScaling = getScaling(op.getRhsBlock(), rhs);
+}
+
+int64_t Matmul::countTilesAcross(int64_t columns) const {
+  return llvm::sum_of(llvm::map_range(widths, [&](int64_t width) {
+    return llvm::divideCeilSigned(width, columns);
+  }));
+}
 
 int64_t Tiling::getMaxDepth() const {
   int64_t depth = kMaxDepthBytes / std::max(getElementBytes(matmul.lhs),
@@ -94,7 +105,10 @@ std::optional<MatmulTile> tile::getRequestedTile(ScaledMatmulOp op) {
   return MatmulTile{(*sizes)[0], (*sizes)[1], (*sizes)[2]};
 }
 
-Int tile::countTiles(KernelBuilder &b, Value output, const MatmulTile &tile) {
-  return b.dim(output, 0).ceilDiv(tile.rows) *
-         b.dim(output, 1).ceilDiv(tile.columns);
+Int tile::countTiles(KernelBuilder &b, ValueRange outputs,
+                     const MatmulTile &tile) {
+  Int across = b.index(0);
+  for (Value output : outputs)
+    across = across + b.dim(output, 1).ceilDiv(tile.columns);
+  return b.dim(outputs.front(), 0).ceilDiv(tile.rows) * across;
 }

@@ -180,8 +180,9 @@ MemoryAnalysis::MemoryAnalysis(Operation *op) {
 Operation *MemoryAnalysis::findWriter(Value memory) const {
   KernelAliasAnalysis aliases;
   for (auto [writer, target] : writes)
-    if (!target || !aliases.alias(target, memory).isNo())
-      return writer;
+    for (Value choice : getChoices(memory))
+      if (!target || !aliases.alias(target, choice).isNo())
+        return writer;
   return nullptr;
 }
 

@@ -11,12 +11,15 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Fuse/Siblings.h"
 #include "Raise/DeadOps.h"
 #include "Support/PassUtils.h"
+#include "Tile/Attention/Attention.h"
 #include "Tile/CacheUpdate.h"
 #include "Tile/Evaluator.h"
 #include "Tile/Matmul.h"
 #include "Tile/PassDetail.h"
+#include "Tile/RowKernel.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 
@@ -40,9 +43,13 @@ public:
   void outline(FusionOp op);
 
 private:
-  void launchMatmul(ScaledMatmulOp op, const OpSet &members);
-  void launchUpdate(CacheUpdateOp op, const OpSet &members);
+  // These give whether the fusion is of a kind that has a kernel.
+  bool launchMatmuls(ArrayRef<Operation *> anchors, const OpSet &members);
+  bool launchUpdate(CacheUpdateOp op, const OpSet &members, ValueRange results);
+  bool launchAttention(PagedAttentionOp op, Operation *last);
+  bool launchRows(Operation *last, const OpSet &members);
 
+  AttentionKernels attentionKernels;
   SymbolTable symbols;
   IRRewriter rewriter;
   const Target &target;
@@ -107,15 +114,6 @@ private:
 };
 } // namespace
 
-void FusionOutliner::launchUpdate(CacheUpdateOp op, const OpSet &members) {
-  KernelBuilder b(op.getLoc(), op);
-  FusedSource source(op, members);
-  LaunchOp launch = launchCacheUpdate(
-      b, op, op.getCaches(), b.dim(op.getPlaces(), 0), source, target, symbols);
-  launch.setUpdatesCaches(true);
-  op->replaceAllUsesWith(launch);
-}
-
 /// The last op of the epilogue that `members` give `matmul`, or null.
 static Operation *findEpilogueEnd(ScaledMatmulOp matmul, const OpSet &members) {
   OpSet followers;
@@ -151,63 +149,163 @@ static Value reshapeLike(KernelBuilder &b, Value matrix, Value like) {
       tensor::FromElementsOp::create(b, shapeType, sizes));
 }
 
-void FusionOutliner::launchMatmul(ScaledMatmulOp op, const OpSet &members) {
-  // `--sluice-outline-tiles` will say what is wrong with the matmul itself.
-  Matmul matmul(op);
-  std::unique_ptr<Tiling> tiling = chooseTiling(matmul, target, portable);
-  if (tiling->findObstacle())
-    return;
-  std::optional<MatmulTile> requested = getRequestedTile(op);
-  if (requested && tiling->checkTile(*requested))
-    return;
-  MatmulTile tile = requested ? *requested : tiling->chooseTile();
-  Operation *end = findEpilogueEnd(op, members);
-  if (!end) {
-    emitRemark(op.getLoc(), "this fusion runs as separate kernels: what "
-                            "follows the product breaks rule F1, F2 or F3");
-    return;
+/// Has what reads the elements of `results` read those of `arrays`. Their ops
+/// go on giving the sizes.
+static void replaceElements(KernelBuilder &b, ValueRange results,
+                            ValueRange arrays) {
+  for (auto [result, array] : llvm::zip(results, arrays)) {
+    Value replacement = reshapeLike(b, array, result);
+    Value(result).replaceUsesWithIf(replacement, [](OpOperand &use) {
+      return !isa<tensor::DimOp>(use.getOwner());
+    });
   }
+}
 
-  Value result = end->getResult(0);
-  KernelBuilder b(op.getLoc(), op.getContext());
-  SmallVector<Value> operands = op->getOperands();
+static Value createLike(KernelBuilder &b, Value tensor, Type element) {
+  return tensor::EmptyOp::create(
+      b, tensor::getMixedSizes(b, b.getLoc(), tensor), element);
+}
+
+/// Whether `value` is rows that the kernel of `update` can compute too.
+static bool canAccompany(Value value, CacheUpdateOp update,
+                         const OpSet &members) {
+  auto type = cast<ShapedType>(value.getType());
+  auto isMember = [&](Operation *op) { return members.contains(op); };
+  return llvm::none_of(update->getUsers(), isMember) &&
+         llvm::none_of(value.getUsers(), isMember) &&
+         fusion::isFusable(value.getDefiningOp()) && type.getRank() == 3 &&
+         !type.isDynamicDim(1) && !type.isDynamicDim(2) &&
+         isa<FloatType>(type.getElementType()) &&
+         type.getElementTypeBitWidth() <= 32;
+}
+
+bool FusionOutliner::launchUpdate(CacheUpdateOp op, const OpSet &members,
+                                  ValueRange results) {
+  SmallVector<Value> others;
+  if (!results.empty() && canAccompany(results.back(), op, members))
+    others.push_back(results.back());
+  KernelBuilder b(op.getLoc(), op);
+  if (!others.empty())
+    b.setInsertionPointAfter(members.back());
+  SmallVector<Value> outputs = op.getCaches();
+  Int tokens = b.dim(op.getPlaces(), 0);
+  for (Value rows : others) {
+    outputs.push_back(createLike(b, rows, getElementTypeOrSelf(rows)));
+    tokens = tokens.max(b.dim(rows, 0));
+  }
+  FusedSource source(op, members);
+  LaunchOp launch = launchCacheUpdate(b, op, outputs, tokens, source, target,
+                                      symbols, others);
+  launch.setUpdatesCaches(true);
+  op->replaceAllUsesWith(launch.getResults().drop_back(others.size()));
+  replaceElements(b, others, launch.getResults().take_back(others.size()));
+  return true;
+}
+
+bool FusionOutliner::launchMatmuls(ArrayRef<Operation *> anchors,
+                                   const OpSet &members) {
+  auto ops = llvm::map_to_vector(anchors, llvm::DynCastTo<ScaledMatmulOp>);
+  ScaledMatmulOp first = ops.front();
+  for (size_t i = 1; i < anchors.size(); ++i)
+    if (!fusion::joinsSiblings(anchors[i], anchors.take_front(i)))
+      return false;
+  OpSet products(llvm::from_range, anchors);
+  if (ops.size() > 1 && llvm::any_of(members, [&](Operation *op) {
+        return fusion::readsFrom(op, products);
+      }))
+    return false;
+  // `--sluice-outline-tiles` will say what is wrong with the matmul itself.
+  Matmul matmul(ops);
+  std::unique_ptr<Tiling> tiling = chooseTiling(matmul, target, portable);
+  std::optional<MatmulTile> requested = getRequestedTile(first);
+  if (tiling->findObstacle() || (requested && tiling->checkTile(*requested)))
+    return true;
+  MatmulTile tile = requested ? *requested : tiling->chooseTile();
+
+  Operation *end =
+      ops.size() == 1 ? findEpilogueEnd(first, members) : ops.back();
+  if (!end)
+    return false;
+  SmallVector<Value> results;
+  for (Operation *op : ops.size() == 1 ? ArrayRef(end) : anchors)
+    results.push_back(op->getResult(0));
+
+  KernelBuilder b(first.getLoc(), first.getContext());
+  SmallVector<Value> operands = getKernelInputs(ops);
+  Block *body = nullptr;
   KernelInputs inputs([&](Value outside) {
-    return getOrAddArgument(*b.getInsertionBlock(), operands, outside);
+    return getOrAddArgument(*body, operands, outside);
   });
   auto apply = [&](Value product, Int row, Int column) {
+    body = b.getInsertionBlock();
     return Evaluator(b, members, inputs)
-        .follow(result, op.getResult(), product, row, column);
+        .follow(results.front(), first.getResult(), product, row, column);
   };
-  Epilogue epilogue{getElementTypeOrSelf(result), apply};
+  Epilogue epilogue{getElementTypeOrSelf(results.front()), apply};
   KernelOp kernel =
-      addOrReuse(buildMatmulKernel(b, op, *tiling, tile, &epilogue), symbols);
+      addOrReuse(buildMatmulKernel(b, ops, *tiling, tile,
+                                   ops.size() == 1 ? &epilogue : nullptr),
+                 symbols);
 
-  SmallVector<OpOperand *> uses(llvm::make_pointer_range(result.getUses()));
-  llvm::erase_if(
-      uses, [](OpOperand *use) { return isa<tensor::DimOp>(use->getOwner()); });
   b.setInsertionPointAfter(end);
-  Value output = tensor::EmptyOp::create(
-      b, tensor::getMixedSizes(b, b.getLoc(), op.getResult()),
-      epilogue.elementType);
-  auto launch = LaunchOp::create(b, output.getType(), kernel.getSymName(),
-                                 countTiles(b, output, tile), operands, output);
-  Value replacement = reshapeLike(b, launch.getResult(0), result);
-  for (OpOperand *use : uses)
-    use->set(replacement);
+  auto outputs = llvm::map_to_vector(ops, [&](ScaledMatmulOp op) {
+    return createLike(b, op.getResult(), epilogue.elementType);
+  });
+  auto launch =
+      LaunchOp::create(b, ValueRange(outputs).getTypes(), kernel.getSymName(),
+                       countTiles(b, outputs, tile), operands, outputs);
+  replaceElements(b, results, launch.getResults());
+  return true;
+}
+
+bool FusionOutliner::launchAttention(PagedAttentionOp op, Operation *last) {
+  auto quantize = dyn_cast<QuantizeOp>(last);
+  if (!quantize || !fusion::quantizesHeads(quantize, op))
+    return false;
+  KernelBuilder b(op.getLoc(), op.getContext());
+  b.setInsertionPointAfter(quantize);
+  replaceElements(b, quantize.getResults(),
+                  launchQuantizedAttention(b, op, quantize, target, portable,
+                                           symbols, attentionKernels));
+  return true;
+}
+
+bool FusionOutliner::launchRows(Operation *last, const OpSet &members) {
+  if (!fusion::endsRowKernel(last))
+    return false;
+  LaunchOp launch = launchRowKernel(last, members, target, symbols);
+  KernelBuilder b(last->getLoc(), last->getContext());
+  b.setInsertionPointAfter(launch);
+  replaceElements(b, last->getResults(), launch.getResults());
+  fusion::dropAssertions(rewriter, last);
+  return true;
 }
 
 void FusionOutliner::outline(FusionOp op) {
-  Operation *anchor = op.getAnchor();
+  SmallVector<Operation *> anchors = op.getAnchors();
   OpSet members(llvm::from_range,
                 llvm::make_pointer_range(op.getBody()->without_terminator()));
+  auto results = llvm::filter_to_vector(
+      op.getBody()->getTerminator()->getOperands(), llvm::IsaPred<OpResult>);
   bool isCompiled = op->getParentOfType<ModuleOp>() == symbols.getOp();
+  Location loc = op.getLoc();
   op.inlineRegion(rewriter);
-  if (!target.isGpu() || !isCompiled)
+  if (!target.isGpu() || !isCompiled || members.empty())
     return;
-  if (auto matmul = dyn_cast<ScaledMatmulOp>(anchor))
-    launchMatmul(matmul, members);
+
+  bool hasKernel = false;
+  if (anchors.empty())
+    hasKernel = launchRows(members.back(), members);
+  else if (isa<ScaledMatmulOp>(anchors.front()))
+    hasKernel = launchMatmuls(anchors, members);
+  else if (auto update = dyn_cast<CacheUpdateOp>(anchors.front()))
+    hasKernel = anchors.size() == 1 && launchUpdate(update, members, results);
   else
-    launchUpdate(cast<CacheUpdateOp>(anchor), members);
+    hasKernel = launchAttention(cast<PagedAttentionOp>(anchors.front()),
+                                members.back());
+  if (!hasKernel)
+    emitRemark(loc, "this fusion runs as separate kernels: its ops break rule "
+                    "F1, F2, F3 or S1");
   raising::eraseDeadOps(rewriter, members.getArrayRef());
 }
 

@@ -15,6 +15,29 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
+bool tile::isSameInAllColumns(Value index) {
+  auto tile = dyn_cast<VectorType>(index.getType());
+  return !tile || (tile.getRank() == 2 && tile.getDimSize(1) == 1);
+}
+
+Value tile::reduceTile(KernelBuilder &b, vector::CombiningKind kind, Value tile,
+                       unsigned dim) {
+  auto type = cast<VectorType>(tile.getType());
+  return ReduceOp::create(
+      b, VectorType(VectorType::Builder(type).setDim(dim, 1)), kind, tile);
+}
+
+void TileMath::leaveLoops(ArrayRef<Value> values) {
+  for (Block *block = b.getInsertionBlock();
+       block != outermost && llvm::none_of(values,
+                                           [&](Value value) {
+                                             return value.getParentBlock() ==
+                                                    block;
+                                           });
+       block = b.getInsertionBlock())
+    b.setInsertionPoint(block->getParentOp());
+}
+
 Value TileMath::broadcast(Value value, Type like) {
   Type type = formulas::withElements(like, getElementTypeOrSelf(value));
   if (type == value.getType())
@@ -68,6 +91,8 @@ template <typename OpT>
 Value TileMath::combine(Value lhs, Value rhs) {
   Value &result = results[{TypeID::get<OpT>(), lhs, rhs}];
   if (!result) {
+    OpBuilder::InsertionGuard guard(b);
+    leaveLoops({lhs, rhs});
     SmallVector<Value> unified = b.broadcastTogether({lhs, rhs});
     result = b.createOrFold<OpT>(unified[0], unified[1]);
   }
@@ -75,6 +100,8 @@ Value TileMath::combine(Value lhs, Value rhs) {
 }
 
 Value TileMath::index(int64_t number) {
+  OpBuilder::InsertionGuard guard(b);
+  leaveLoops({});
   // DenseMap reserves the two extreme keys.
   if (!llvm::isInt<63>(number))
     return b.index(number);
@@ -87,6 +114,8 @@ Value TileMath::index(int64_t number) {
 Value TileMath::count(unsigned dim, int64_t size) {
   if (size == 1)
     return index(0);
+  OpBuilder::InsertionGuard guard(b);
+  leaveLoops({});
   Value list =
       vector::StepOp::create(b, VectorType::get(size, b.getIndexType()));
   return vector::ShapeCastOp::create(

@@ -9,17 +9,23 @@
 #define SLUICE_PASSES_TILE_TILEMATH_H
 
 #include "Support/KernelBuilder.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::sluice::tile {
 
 /// Computes with scalars, and with vectors that broadcast to each other. A
 /// result is no larger than its operands make it, so what depends on the row
 /// alone is computed once per row. Equal index arithmetic gives the same value,
-/// so all use must be within one block.
+/// and is placed outside the loops that it does not depend on.
 class TileMath {
 public:
   /// Unless `isExact`, costly ops take the forms of FastMath.h.
-  TileMath(KernelBuilder &b, bool isExact) : b(b), isExact(isExact) {}
+  TileMath(KernelBuilder &b, bool isExact)
+      : b(b), outermost(b.getInsertionBlock()), isExact(isExact) {}
+
+  /// Moves the insertion point ahead of the loops that define none of `values`,
+  /// but not out of the block that it was in at first.
+  void leaveLoops(ArrayRef<Value> values);
 
   /// The elementwise `op`, on other operands.
   SmallVector<Value> apply(Operation *op, ArrayRef<Value> operands);
@@ -44,10 +50,18 @@ private:
   Value combine(Value lhs, Value rhs);
 
   KernelBuilder &b;
+  Block *outermost;
   bool isExact;
   DenseMap<int64_t, Value> constants;
   DenseMap<std::tuple<TypeID, Value, Value>, Value> results;
 };
+
+/// Whether `index` is a scalar, or a tile of one column.
+bool isSameInAllColumns(Value index);
+
+/// Combines the elements of `tile` along `dim`.
+Value reduceTile(KernelBuilder &b, vector::CombiningKind kind, Value tile,
+                 unsigned dim);
 
 } // namespace mlir::sluice::tile
 

@@ -13,10 +13,15 @@ include "mlir/Pass/PassBase.td"
 def FusePass : Pass<"sluice-fuse"> {
   let summary = "Groups ops that can run as one kernel";
   let description = [{
-    Merges independent cache updates that have the same slots. Then puts each
-    `sluice.scaled_matmul` into a `sluice.fusion` with the elementwise ops that
-    follow it, and each `sluice.cache_update` with the elementwise and
-    index-permuting ops that compute its rows and slots.
+    Merges independent cache updates that have the same slots, and then forms a
+    `sluice.fusion` of each of these:
+
+    - the products of one left operand;
+    - any other product, with the elementwise ops that follow it;
+    - an update, with what computes its rows, its slots and the query of the
+      attention after it;
+    - an attention, with the quantisation of its heads;
+    - what is left of elementwise ops, reductions of rows and quantisations.
 
     A near miss stays outside, and gets a remark that names the rule it breaks.
     The rules are in `docs/fusion.md`.

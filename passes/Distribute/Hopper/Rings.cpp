@@ -16,6 +16,7 @@
 #include "Tile/ChipModel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -42,6 +43,14 @@ Int HopperLanes::getOffsetInTile(VectorType tile, Int row, Int columnBytes) {
 
 /// The kernel's last arguments are the maps of the plan's boxes.
 Value HopperLanes::getTensorMap(Value matrix, VectorType tile) const {
+  if (auto cast = matrix.getDefiningOp<memref::CastOp>())
+    return getTensorMap(cast.getSource(), tile);
+  if (auto choice = matrix.getDefiningOp<arith::SelectOp>()) {
+    Value first = getTensorMap(choice.getTrueValue(), tile);
+    return LLVM::SelectOp::create(b, mapping.lookup(choice.getCondition()),
+                                  first,
+                                  getTensorMap(choice.getFalseValue(), tile));
+  }
   const auto *box = llvm::find(plan.boxes, getBox(matrix, tile));
   return workgroup.entry->getArguments().end()[box - plan.boxes.end()];
 }

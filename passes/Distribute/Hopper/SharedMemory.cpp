@@ -75,7 +75,8 @@ void SharedMemoryPlan::placeStaging(KernelOp kernel, const Target &target) {
 
 SharedMemoryPlan::SharedMemoryPlan(KernelOp kernel, const Target &target) {
   kernel.walk([&](FillOp fill) {
-    boxes.insert(getBox(fill.getSource(), fill.getQueue().getType().getTile()));
+    for (Value source : getChoices(fill.getSource()))
+      boxes.insert(getBox(source, fill.getQueue().getType().getTile()));
   });
   placeQueues(kernel, /*aligned=*/true);
   placeStaging(kernel, target);

@@ -29,7 +29,7 @@ struct AttentionTile {
 /// The rows of the kernel that splits keys among workgroups: one instruction's.
 inline constexpr int64_t kShortRows = 16;
 
-/// A bufferized attention, as far as its kernels depend on it.
+/// An attention, as far as its kernels depend on it.
 class Attention {
 public:
   Attention(PagedAttentionOp op, const Target &target);
@@ -58,7 +58,12 @@ public:
     return getProbabilityType().getIntOrFloatBitWidth() == 8 ? 128 : 1;
   }
 
+  /// The result, or the values and scales of its quantisation.
+  SmallVector<Type> getOutputTypes() const;
+
   mutable PagedAttentionOp op;
+  /// Null, or an op that gives each head of the result one scale.
+  mutable QuantizeOp quantize;
   const Target &target;
   Type query;
   PagedAttentionOp::Cache keys, values;
@@ -119,6 +124,16 @@ using AttentionKernels =
 LogicalResult outlineAttention(PagedAttentionOp op, const Target &target,
                                bool portable, SymbolTable &symbols,
                                AttentionKernels &kernels);
+
+/// Launches, at the insertion point, the kernels of an op on tensors and of the
+/// quantisation of its heads. Gives the values and the scales, as `[tokens,
+/// heads, .]`, or nothing if it can have no such kernels.
+SmallVector<Value> launchQuantizedAttention(KernelBuilder &b,
+                                            PagedAttentionOp op,
+                                            QuantizeOp quantize,
+                                            const Target &target, bool portable,
+                                            SymbolTable &symbols,
+                                            AttentionKernels &kernels);
 
 } // namespace mlir::sluice::tile
 

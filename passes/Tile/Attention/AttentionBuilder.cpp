@@ -6,7 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Tile/Attention/AttentionBuilder.h"
+#include "Bufferize/Signature.h"
+#include "Decompose/Formulas.h"
 #include "Tile/PassDetail.h"
+#include "Tile/TileMath.h"
 #include "mlir/IR/TypeUtilities.h"
 #include <cfloat>
 
@@ -19,13 +22,15 @@ static SmallVector<Value> createBody(KernelBuilder &b, KernelOp kernel,
                                      PagedAttentionOp op, TypeRange inputs,
                                      TypeRange outputs) {
   Block *body = b.createBlock(&kernel.getRegion());
-  for (TypeRange types :
-       {TypeRange(op->getOperands().drop_back()), inputs, outputs})
-    for (Type type : types)
-      body->addArgument(type, b.getLoc());
-  SmallVector<Value> operands(
-      body->getArguments().take_front(op->getNumOperands() - 1));
-  operands.push_back(body->getArguments().back());
+  SmallVector<Value> operands;
+  for (Value operand : op->getOperands().drop_back(op.getBuffer() ? 1 : 0))
+    operands.push_back(
+        body->addArgument(getContiguousType(operand.getType()), b.getLoc()));
+  for (Type type : llvm::concat<Type>(inputs, outputs))
+    body->addArgument(isa<ShapedType>(type) ? getContiguousType(type) : type,
+                      b.getLoc());
+  if (op.getBuffer())
+    operands.push_back(body->getArguments().back());
   return operands;
 }
 
@@ -113,5 +118,24 @@ Value AttentionBuilder::finishSoftmax(const Softmax &softmax, Int heads) {
       arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, total, zero), zero,
       loadDescale(2) / (total * b.f32(attention.getWeightScale())));
   return b.convertFloat(b.asReal(softmax.sum) * factor,
-                        getElementTypeOrSelf(attention.op.getBuffer()));
+                        getElementTypeOrSelf(attention.op.getOutput()));
+}
+
+void AttentionBuilder::write(Value tile, Value tokens, Value heads) {
+  auto scatter = [&](Value values, Value output) {
+    ScatterOp::create(b, values, RowAccess(output, {tokens, heads, Value()}));
+  };
+  ValueRange outputs = kernel.getOutputs();
+  if (!attention.quantize)
+    return scatter(tile, outputs.back());
+  // Columns beyond the width are zeros, or copies of the last.
+  Value x = formulas::widen(b, tile);
+  Value scale =
+      formulas::computeScale(b, attention.quantize,
+                             reduceTile(b, vector::CombiningKind::MAXIMUMF,
+                                        math::AbsFOp::create(b, x), /*dim=*/1));
+  Value divisor = b.broadcastTogether({formulas::widen(b, scale), x}).front();
+  scatter(formulas::quantize(b, attention.quantize, x, divisor),
+          outputs.drop_back().back());
+  scatter(scale, outputs.back());
 }

@@ -51,6 +51,10 @@ protected:
   /// rows of `softmax`.
   Value finishSoftmax(const Softmax &softmax, Int heads);
 
+  /// Writes a tile of the result's elements. `tokens` and `heads` are scalars,
+  /// or lists with an entry for each row.
+  void write(Value tile, Value tokens, Value heads);
+
   KernelBuilder &b;
   OpBuilder::InsertionGuard guard;
   const Attention &attention;

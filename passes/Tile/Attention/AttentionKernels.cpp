@@ -227,7 +227,7 @@ void ShortKernel::build() {
 KernelOp tile::buildLongKernel(KernelBuilder &b, const Attention &attention,
                                const AttentionTile &tile) {
   LongKernel builder(b, attention, tile, /*isShort=*/false,
-                     attention.op.getBuffer().getType());
+                     attention.getOutputTypes());
   builder.build();
   return builder.getKernel();
 }

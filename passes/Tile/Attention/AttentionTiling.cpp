@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Bufferize/Signature.h"
 #include "Tile/Attention/Attention.h"
 #include "Tile/ChipModel.h"
 #include "Tile/WarpProducts.h"
@@ -80,7 +81,8 @@ Type Attention::getProbabilityType() const {
 }
 
 std::optional<std::string> Attention::findObstacle() const {
-  if (!llvm::all_of(op->getOperandTypes(), isContiguousBuffer))
+  if (op.getBuffer() &&
+      !llvm::all_of(op->getOperandTypes(), isContiguousBuffer))
     return "an operand is not a contiguous buffer";
   if (width < 1 || width > kMaxWidth || group < 1 || keys.shape.pageSize < 1)
     return formatv("expected heads of 1 to {0} elements", kMaxWidth);
@@ -225,4 +227,13 @@ ArrayAttr Attention::getLayouts(const AttentionTile &tile) const {
   if (tile.keys < columns)
     std::swap(layouts[0], layouts[1]);
   return ArrayAttr::get(op.getContext(), layouts);
+}
+
+SmallVector<Type> Attention::getOutputTypes() const {
+  MemRefType result = getContiguousType(op.getOutput().getType());
+  if (!quantize)
+    return {result};
+  return {result.clone(getElementTypeOrSelf(quantize.getValues())),
+          result.clone({result.getDimSize(0), result.getDimSize(1), 1},
+                       getElementTypeOrSelf(quantize.getScales()))};
 }

@@ -186,9 +186,8 @@ Value KeyLoop::hideUnseen(Value scores, const Item &item,
 
 void KeyLoop::writeResult(const Item &item, const Softmax &softmax) {
   Int heads = getHeads(item);
-  ScatterOp::create(
-      b, finishSoftmax(softmax, heads),
-      RowAccess(operands.getBuffer(), {getTokens(item), heads, Value()}));
+  Value result = finishSoftmax(softmax, heads);
+  write(result, getTokens(item), heads);
 }
 
 KeyLoop::Softmax KeyLoop::step(const Item &item, const Queries &queries,

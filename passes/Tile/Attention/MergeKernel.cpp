@@ -27,7 +27,7 @@ public:
   MergeKernel(KernelBuilder &b, const Attention &attention, TypeRange types,
               LayoutAttr layout)
       : AttentionBuilder(b, attention, "attention_merge", types,
-                         attention.op.getBuffer().getType(), /*warps=*/1,
+                         attention.getOutputTypes(), /*warps=*/1,
                          b.getArrayAttr(layout)),
         parts(extraInputs), columns(layout.getShape()[1]),
         id(narrow(gpu::BlockIdOp::create(b, gpu::Dimension::x))) {}
@@ -40,7 +40,7 @@ private:
   void clearOtherTokens(Int begin, Int owned);
   Softmax addParts(const Softmax &before, Int head, Int row, Int first,
                    Int last);
-  void write(Value list, Int token, Int head);
+  void writeRow(Value list, Int token, Int head);
 
   AttentionParts parts;
   int64_t columns;
@@ -48,10 +48,9 @@ private:
 };
 } // namespace
 
-void MergeKernel::write(Value list, Int token, Int head) {
-  ScatterOp::create(
-      b, asRow(list),
-      RowAccess(operands.getBuffer(), {widen(token), widen(head), Value()}));
+void MergeKernel::writeRow(Value list, Int token, Int head) {
+  Value row = asRow(list), index = widen(token);
+  write(row, index, widen(head));
 }
 
 /// Reading the last part again, with no weight, is cheaper than a branch.
@@ -115,8 +114,8 @@ void MergeKernel::mergeItem() {
                    return {next.reference, next.total, next.sum};
                  });
       Int queryHead = head * group + (firstRow + row) % group;
-      write(finishSoftmax({all[0], all[1], all[2]}, queryHead),
-            (firstRow + row) / group, queryHead);
+      writeRow(finishSoftmax({all[0], all[1], all[2]}, queryHead),
+               (firstRow + row) / group, queryHead);
     });
   });
 }
@@ -125,12 +124,14 @@ void MergeKernel::clearOtherTokens(Int begin, Int owned) {
   int64_t heads = attention.op.getHeads();
   Int others = narrow(b.dim(operands.getQuery(), 0)) - owned;
   Value zeros = b.real(
-      VectorType::get(columns, getElementTypeOrSelf(operands.getBuffer())), 0);
+      VectorType::get(columns, getElementTypeOrSelf(attention.op.getOutput())),
+      0);
   b.loop(id, others * heads,
          narrow(gpu::GridDimOp::create(b, gpu::Dimension::x)), [&](Int row) {
            Int token = row / heads;
-           write(zeros, b.wrap(b.select(token < begin, token, token + owned)),
-                 row % heads);
+           writeRow(zeros,
+                    b.wrap(b.select(token < begin, token, token + owned)),
+                    row % heads);
          });
 }
 

@@ -7,6 +7,7 @@
 
 #include "Tile/Attention/Attention.h"
 #include "Tile/PassDetail.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -21,31 +22,61 @@ static constexpr int64_t kMostShortWorkgroups = 2048;
 /// Enough workgroups to clear the tokens of no sequence.
 static constexpr int64_t kClearingWorkgroups = 1024;
 
+static AttentionKernels::key_type getKey(const Attention &attention) {
+  Builder b(attention.op);
+  SmallVector<Type> types(attention.op->getOperandTypes());
+  llvm::append_range(types, attention.getOutputTypes());
+  SmallVector<Attribute> attributes = {
+      attention.op->getPropertiesAsAttribute()};
+  if (attention.quantize)
+    attributes.push_back(attention.quantize->getPropertiesAsAttribute());
+  return {b.getTupleType(types), b.getArrayAttr(attributes)};
+}
+
+/// Says why `attention` cannot take the tile that it asks for, if so.
+static std::optional<std::string> chooseTiles(const Attention &attention,
+                                              AttentionTile &shortTile,
+                                              AttentionTile &longTile) {
+  shortTile = attention.chooseShortTile();
+  longTile = attention.chooseLongTile();
+  std::optional<ArrayRef<int64_t>> sizes = attention.op.getTile();
+  if (!sizes)
+    return std::nullopt;
+  longTile = {(*sizes)[0], (*sizes)[1], 0};
+  return attention.completeTile(
+      longTile.rows == kShortRows ? shortTile = longTile : longTile);
+}
+
 namespace {
 class AttentionLauncher {
 public:
-  AttentionLauncher(const Attention &attention, SymbolTable &symbols,
-                    std::array<KernelOp, 3> &kernels, bool portable)
-      : b(attention.op.getLoc(), attention.op), attention(attention),
-        op(attention.op), symbols(symbols), kernels(kernels),
-        portable(portable), heads(attention.keys.shape.heads),
-        tokens(b.dim(op.getQuery(), 0)), sequences(b.dim(op.getLengths(), 0)),
-        rows(tokens * attention.group) {}
+  AttentionLauncher(KernelBuilder &b, const Attention &attention,
+                    SymbolTable &symbols, AttentionKernels &known,
+                    bool portable)
+      : b(b), attention(attention), op(attention.op), symbols(symbols),
+        kernels(known[getKey(attention)]), portable(portable),
+        heads(attention.keys.shape.heads), tokens(b.dim(op.getQuery(), 0)),
+        sequences(b.dim(op.getLengths(), 0)), rows(tokens * attention.group) {}
 
-  LogicalResult run();
+  /// Gives what the kernels have written.
+  SmallVector<Value> run(const AttentionTile &shortTile,
+                         const AttentionTile &longTile);
 
 private:
   /// Returns the most rows of a sequence that it leaves to the short kernel.
   Value launchLong(const AttentionTile &tile, int64_t spareRows);
   void launchShort(const AttentionTile &tile, Value mostRows, Int items);
   void launch(KernelOp &kernel, function_ref<KernelOp(KernelBuilder &)> build,
-              Int workgroups, ValueRange inputs, ValueRange outputs);
-  Value allocate(ArrayRef<int64_t> shape, Int size, Type element) {
-    return memref::AllocOp::create(b, MemRefType::get(shape, element),
-                                   Value(size));
+              Int workgroups, ValueRange inputs,
+              MutableArrayRef<Value> parts = {});
+  Value allocate(ArrayRef<int64_t> shape, Value size, Type element) {
+    ValueRange sizes = ShapedType::isStaticShape(shape) ? ValueRange() : size;
+    if (op.getBuffer())
+      return memref::AllocOp::create(b, MemRefType::get(shape, element), sizes);
+    return tensor::EmptyOp::create(b, shape, element, sizes);
   }
 
-  KernelBuilder b;
+  KernelBuilder &b;
   const Attention &attention;
   PagedAttentionOp op;
   SymbolTable &symbols;
@@ -53,13 +84,14 @@ private:
   bool portable;
   int64_t heads;
   Int tokens, sequences, rows;
+  SmallVector<Value> outputs;
 };
 } // namespace
 
 void AttentionLauncher::launch(KernelOp &kernel,
                                function_ref<KernelOp(KernelBuilder &)> build,
                                Int workgroups, ValueRange inputs,
-                               ValueRange outputs) {
+                               MutableArrayRef<Value> parts) {
   if (!kernel) {
     KernelBuilder apart(op.getLoc(), op.getContext());
     kernel = build(apart);
@@ -69,10 +101,15 @@ void AttentionLauncher::launch(KernelOp &kernel,
       kernel.setPortable(true);
     symbols.insert(kernel);
   }
-  SmallVector<Value> all = op->getOperands().drop_back();
+  SmallVector<Value> all = op->getOperands().drop_back(op.getBuffer() ? 1 : 0);
   llvm::append_range(all, inputs);
-  LaunchOp::create(b, TypeRange(), kernel.getSymName(), workgroups, all,
-                   outputs);
+  auto written = llvm::to_vector(llvm::concat<Value>(parts, outputs));
+  auto launched =
+      LaunchOp::create(b, op.getBuffer() ? TypeRange() : TypeRange(written),
+                       kernel.getSymName(), workgroups, all, written);
+  for (auto [array, result] :
+       llvm::zip(llvm::concat<Value>(parts, outputs), launched.getResults()))
+    array = result;
 }
 
 Value AttentionLauncher::launchLong(const AttentionTile &tile,
@@ -86,8 +123,7 @@ Value AttentionLauncher::launchLong(const AttentionTile &tile,
   launch(
       kernels[0],
       [&](KernelBuilder &in) { return buildLongKernel(in, attention, tile); },
-      b.wrap(b.select(runs, items * heads, b.index(0))), mostRows,
-      op.getBuffer());
+      b.wrap(b.select(runs, items * heads, b.index(0))), mostRows);
   return mostRows;
 }
 
@@ -105,8 +141,8 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
       allocate({2, heads, kShortRows, kAny}, count, b.getF32Type()),
       allocate({kAny, heads, kShortRows, attention.width}, count,
                b.getF32Type())};
-  SmallVector<Value> outputs = parts;
-  outputs.push_back(op.getBuffer());
+  SmallVector<Type> types(ValueRange(parts).getTypes());
+  llvm::append_range(types, attention.getOutputTypes());
 
   // As many as run at once, so that all end together.
   Int resident =
@@ -114,10 +150,9 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
   launch(
       kernels[1],
       [&](KernelBuilder &in) {
-        return buildShortKernel(in, attention, tile,
-                                ValueRange(outputs).getTypes());
+        return buildShortKernel(in, attention, tile, types);
       },
-      (resident / heads).max(1).min(mostShares) * heads, mostRows, outputs);
+      (resident / heads).max(1).min(mostShares) * heads, mostRows, parts);
 
   Int merges = items * (heads * getMergesPerItem(attention));
   launch(
@@ -125,52 +160,69 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
       [&](KernelBuilder &in) {
         return buildMergeKernel(in, attention, ValueRange(parts).getTypes());
       },
-      merges.max((rows * heads).min(kClearingWorkgroups)), parts,
-      op.getBuffer());
+      merges.max((rows * heads).min(kClearingWorkgroups)), parts);
 }
 
-LogicalResult AttentionLauncher::run() {
-  AttentionTile shortTile = attention.chooseShortTile();
-  AttentionTile longTile = attention.chooseLongTile();
-  int64_t spareRows = llvm::divideCeilSigned(kRowsWorthLongKernel, heads);
-  bool hasLong = longTile.rows > kShortRows;
-  if (std::optional<ArrayRef<int64_t>> sizes = op.getTile()) {
-    hasLong = (*sizes)[0] != kShortRows;
-    AttentionTile &tile = hasLong ? longTile : shortTile;
-    tile = {(*sizes)[0], (*sizes)[1], 0};
-    if (std::optional<std::string> misfit = attention.completeTile(tile))
-      return emitError(op.getLoc(), "cannot use this tile: ") << *misfit;
-    spareRows = 0;
+SmallVector<Value> AttentionLauncher::run(const AttentionTile &shortTile,
+                                          const AttentionTile &longTile) {
+  for (Type type : attention.getOutputTypes()) {
+    auto array = cast<ShapedType>(type);
+    outputs.push_back(op.getBuffer() ? op.getBuffer()
+                                     : allocate(array.getShape(), tokens,
+                                                array.getElementType()));
   }
-
+  int64_t spareRows =
+      op.getTile() ? 0 : llvm::divideCeilSigned(kRowsWorthLongKernel, heads);
   Value mostRows = b.i32(llvm::maxIntN(32));
   Int shortRows = rows;
-  if (hasLong) {
+  if (longTile.rows > kShortRows) {
     mostRows = launchLong(longTile, spareRows);
     shortRows = rows.min(sequences * attention.group + spareRows);
   }
   Int items = (shortRows / kShortRows + sequences)
                   .min(tokens * llvm::divideCeil(attention.group, kShortRows));
   launchShort(shortTile, mostRows, items);
-  op.erase();
-  return success();
+  return outputs;
+}
+
+static Target getChip(Target target, bool portable) {
+  if (portable)
+    target.warpgroup = nullptr;
+  return target;
 }
 
 LogicalResult tile::outlineAttention(PagedAttentionOp op, const Target &target,
                                      bool portable, SymbolTable &symbols,
                                      AttentionKernels &kernels) {
-  Target chip = target;
-  if (portable)
-    chip.warpgroup = nullptr;
+  Target chip = getChip(target, portable);
   Attention attention(op, chip);
   if (std::optional<std::string> obstacle = attention.findObstacle()) {
     emitRemark(op.getLoc(), "this attention runs as a plain kernel: ")
         << *obstacle;
     return success();
   }
-  auto types = TupleType::get(op.getContext(), op->getOperandTypes());
-  return AttentionLauncher(attention, symbols,
-                           kernels[{types, op->getPropertiesAsAttribute()}],
-                           portable)
-      .run();
+  AttentionTile shortTile{}, longTile{};
+  if (std::optional<std::string> misfit =
+          chooseTiles(attention, shortTile, longTile))
+    return emitError(op.getLoc(), "cannot use this tile: ") << *misfit;
+  KernelBuilder b(op.getLoc(), op);
+  AttentionLauncher(b, attention, symbols, kernels, portable)
+      .run(shortTile, longTile);
+  op.erase();
+  return success();
+}
+
+SmallVector<Value>
+tile::launchQuantizedAttention(KernelBuilder &b, PagedAttentionOp op,
+                               QuantizeOp quantize, const Target &target,
+                               bool portable, SymbolTable &symbols,
+                               AttentionKernels &kernels) {
+  Target chip = getChip(target, portable);
+  Attention attention(op, chip);
+  attention.quantize = quantize;
+  AttentionTile shortTile{}, longTile{};
+  if (attention.findObstacle() || chooseTiles(attention, shortTile, longTile))
+    return {};
+  return AttentionLauncher(b, attention, symbols, kernels, portable)
+      .run(shortTile, longTile);
 }

@@ -17,15 +17,14 @@ defvar Sluice_FusedValue =
 def Sluice_FusionOp : Op<Sluice_Dialect, "fusion", [
     IsolatedFromAbove, RecursiveMemoryEffects, RecursivelySpeculatable,
     SingleBlock]> {
-  let summary = "An op with the neighbours that share its kernel";
+  let summary = "Ops that share a kernel";
   let description = [{
     Runs its region once, with the operands as the block's arguments, and gives
     what that yields. So it means the same as the region's ops in its place.
 
-    The region holds one anchor, a `scaled_matmul` or a `cache_update`, with ops
-    that compute the anchor's operands or go on from its result. On a GPU, the
-    anchor's kernel computes them in registers. Those that it cannot take run as
-    they would outside.
+    On a GPU, one kernel computes the region's ops in registers, if they are a
+    group that `--sluice-fuse` could have formed. Those that it cannot take run
+    as they would outside. The ops work on tensors.
 
     Example:
 
@@ -48,8 +47,8 @@ def Sluice_FusionOp : Op<Sluice_Dialect, "fusion", [
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
-    /// The op whose kernel the others join.
-    Operation *getAnchor();
+    /// The products, updates and attentions, whose kernel the others join.
+    SmallVector<Operation *> getAnchors();
 
     /// Replaces this op by the ops of its region.
     void inlineRegion(RewriterBase &rewriter);

@@ -34,6 +34,9 @@ inline int64_t getElementBytes(ShapedType type) {
 /// Whether `type` is a memref that a kernel can take.
 bool isContiguousBuffer(Type type);
 
+/// The memrefs that `memory` may be, through `arith.select` and `memref.cast`.
+SmallVector<Value> getChoices(Value memory);
+
 /// The rows of a memref that a copy gathers, or that a scatter writes.
 struct RowAccess {
   RowAccess(Value memory, ArrayRef<Value> indices)

@@ -19,8 +19,9 @@ include "sluice/Dialect/Tile/TileOpBase.td"
 def Tile_CopyOp : Tile_CopyLikeOp<"copy"> {
   let summary = "Starts copying a tile to shared memory";
   let description = [{
-    The source is one of the kernel's inputs. The result's only use is a `wait`
-    in the same block.
+    The source is one of the kernel's inputs, or a choice among them by
+    `arith.select` and `memref.cast`. The result's only use is a `wait` in the
+    same block.
 
     Two scalar indices copy a **block** of a matrix:
     `tile[i, j] = source[row + i, column + j]`, and zero outside the source. In
