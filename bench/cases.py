@@ -15,6 +15,7 @@ SECTIONS = (
     "overlap",
     "lookup",
     "prefetch",
+    "step",
 )
 
 BLOCK = 128

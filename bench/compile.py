@@ -11,6 +11,7 @@ import cases
 import ceiling
 import collective_cases
 import probe
+import step_cases
 import table_cases
 import update_cases
 
@@ -162,6 +163,12 @@ def compile_tables(options: argparse.Namespace) -> None:
         compile_library(options.build, library, table_cases.source(), flags)
 
 
+def compile_steps(options: argparse.Namespace) -> None:
+    for batch in step_cases.BATCHES:
+        library = step_cases.library_path(options.folder, batch)
+        compile_library(options.build, library, step_cases.source(batch), [])
+
+
 COMPILERS = {
     "matmul": [compile_matmul],
     "portable": [compile_portable],
@@ -174,6 +181,7 @@ COMPILERS = {
     "overlap": [compile_collectives],
     "lookup": [compile_tables],
     "prefetch": [compile_tables],
+    "step": [compile_steps],
 }
 
 

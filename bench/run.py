@@ -12,6 +12,7 @@ import cases
 import collectives
 import matmul
 import portable
+import steps
 import tables
 import torch
 import updates
@@ -29,6 +30,7 @@ MEASURES: dict[str, Callable[[argparse.Namespace], object]] = {
     "overlap": lambda options: collectives.measure_overlap(options.folder),
     "lookup": lambda options: tables.measure_lookup(options.folder),
     "prefetch": lambda options: tables.measure_prefetch(options.folder),
+    "step": lambda options: steps.measure(options.folder, not options.alone),
 }
 
 
@@ -39,6 +41,9 @@ def main() -> None:
         "--only", nargs="+", action="extend", choices=cases.SECTIONS, help="sections"
     )
     parser.add_argument("--rows", type=int, default=4096, help="M, a multiple of 4")
+    parser.add_argument(
+        "--alone", action="store_true", help="no torch.compile for the step"
+    )
     parser.add_argument("--json", type=Path, help="also write the figures here")
     options = parser.parse_args()
 

@@ -110,7 +110,8 @@ static void fuseRows(RewriterBase &rewriter, Block &block) {
        op = op->getPrevNode())
     if (!llvm::all_of(op->getUses(), raising::usesOnlyShape) &&
         fusion::endsRowKernel(op))
-      op = createFusion(rewriter, fusion::findGroup(op));
+      if (fusion::Group group = fusion::findGroup(op); !group.ops.empty())
+        op = createFusion(rewriter, group);
 }
 
 /// What the regions of an unknown op mean, we cannot know.

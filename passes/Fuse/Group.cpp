@@ -308,7 +308,7 @@ void Grouper::addProducers() {
 
 Group Grouper::getGroup() const {
   // A reshape costs nothing where it stands.
-  if (!endsRowKernel(anchor) && llvm::all_of(members, [&](Operation *op) {
+  if (llvm::all_of(members, [&](Operation *op) {
         return op == anchor || isReshape(op);
       }))
     return {};

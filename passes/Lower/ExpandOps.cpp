@@ -126,8 +126,10 @@ static void addGpuMathPatterns(RewritePatternSet &patterns) {
   patterns.add(expandLog10).add(expandIntegerPower).add(expandPower);
   math::populateExpansionPatterns(
       patterns, {"sinh", "cosh", "tan", "asinh", "acosh", "atanh", "exp2"});
-  populateMathPolynomialApproximationPatterns(patterns,
-                                              [](StringRef) { return true; });
+  // That of `rsqrt` is for vectors on x86.
+  populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+    return name != math::RsqrtOp::getOperationName();
+  });
 }
 
 static void addCpuMathPatterns(RewritePatternSet &patterns) {

@@ -22,6 +22,7 @@
 #include "Tile/RowKernel.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_OUTLINEFUSIONSPASS
@@ -41,6 +42,9 @@ public:
         portable(portable) {}
 
   void outline(FusionOp op);
+
+  /// For an op in no fusion.
+  void outlineAlone(Operation *op);
 
 private:
   // These give whether the fusion is of a kind that has a kernel.
@@ -309,6 +313,13 @@ void FusionOutliner::outline(FusionOp op) {
   raising::eraseDeadOps(rewriter, members.getArrayRef());
 }
 
+void FusionOutliner::outlineAlone(Operation *op) {
+  OpSet members(llvm::from_range, ArrayRef(op));
+  if (!llvm::all_of(op->getUses(), raising::usesOnlyShape) &&
+      launchRows(op, members))
+    raising::eraseDeadOps(rewriter, op);
+}
+
 namespace {
 struct OutlineFusions : sluice::impl::OutlineFusionsPassBase<OutlineFusions> {
   using Base::Base;
@@ -323,6 +334,22 @@ struct OutlineFusions : sluice::impl::OutlineFusionsPassBase<OutlineFusions> {
     FusionOutliner outliner(module, *chip, portable);
     for (FusionOp op : fusions)
       outliner.outline(op);
+    if (!chip->isGpu())
+      return;
+
+    SmallVector<Operation *> others;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+        if (isa<func::FuncOp, scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+          return WalkResult::advance();
+        if (fusion::endsRowKernel(op))
+          others.push_back(op);
+        return WalkResult::skip();
+      });
+    }
+    // Producers first, as only those can die with an op.
+    for (Operation *op : others)
+      outliner.outlineAlone(op);
   }
 };
 } // namespace

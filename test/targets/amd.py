@@ -49,7 +49,7 @@ MATRIX = r"v_(mfma|wmma)_\w+"
 
 
 def compile_for(chip, options=""):
-    """Writes code.hsaco, and gives each launch's kernel and shared memory."""
+    """Writes code.hsaco, and gives the kernel and shared memory of each launch with any."""
     done = run(
         "sluice-opt",
         SOURCE,
@@ -66,7 +66,7 @@ def compile_for(chip, options=""):
         "--emit=hsaco",
         "-o=code.hsaco",
     )
-    return re.findall(r"launch_func +@\w+::@(\w+) .*memory_size %c(\d+)_i32", log)
+    return re.findall(r"launch_func +@\w+::@(\w+) .*memory_size %c([1-9]\d*)_i32", log)
 
 
 def read_kernels():
@@ -133,7 +133,7 @@ for chip, (wave, shared_kib, load, _) in CHIPS.items():
     launches = compile_for(chip)
     assert f"amdhsa--{chip}".encode() in Path("code.hsaco").read_bytes()
     kernels = {fields["name"]: (fields, code) for fields, code in read_kernels()}
-    assert len(kernels) > len(launches), "the plain kernels are there too"
+    assert len(kernels) > len(launches), "the row kernel is there too"
     for name, (fields, code) in kernels.items():
         assert fields["wavefront_size"] == str(wave), (chip, name)
         assert fields["private_segment_fixed_size"] == "0", (chip, name)

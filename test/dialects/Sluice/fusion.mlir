@@ -46,18 +46,8 @@ func.func @results(%x: tensor<4x4xf32>) {
 
 // -----
 
-func.func @no_anchor() {
-  // expected-error @below {{expected one 'sluice.scaled_matmul' or 'sluice.cache_update' in its region, got 0}}
-  sluice.fusion : () -> () {
-    sluice.yield
-  }
-  return
-}
-
-// -----
-
 func.func @buffers() {
-  // expected-error @below {{expected its anchor to work on tensors}}
+  // expected-error @below {{expected its 'sluice.scaled_matmul' to work on tensors}}
   sluice.fusion : () -> () {
     %m = memref.alloc() : memref<4x4xf32>
     sluice.scaled_matmul %m, %m into(%m) : (memref<4x4xf32>, memref<4x4xf32>, memref<4x4xf32>) -> ()

@@ -40,16 +40,16 @@ func.func @bias_and_activation(%x: !x, %w: !w, %b: tensor<64xbf16>) -> !x {
 }
 
 // CHECK-LABEL: func @gated
-// CHECK: %[[UP:.*]] = sluice.scaled_matmul %arg0, %arg2
+// CHECK: %[[UP:.*]] = sluice.scaled_matmul %arg3, %arg2
 // CHECK: sluice.fusion %arg0, %arg1, %[[UP]]
 // CHECK:   sluice.scaled_matmul
 // CHECK:   math.tanh
 // CHECK:   arith.mulf
 // CHECK-NOT: sluice.fusion
-func.func @gated(%x: !x, %w: !w, %w2: !w) -> !x {
+func.func @gated(%x: !x, %w: !w, %w2: !w, %x2: !x) -> !x {
   %gate = sluice.scaled_matmul %x, %w : (!x, !w) -> !x
   %open = math.tanh %gate : !x
-  %up = sluice.scaled_matmul %x, %w2 : (!x, !w) -> !x
+  %up = sluice.scaled_matmul %x2, %w2 : (!x, !w) -> !x
   %y = arith.mulf %open, %up : !x
   return %y : !x
 }

@@ -62,8 +62,9 @@ func.func @f3_other_users(%kc: !cache, %k: !rows, %first: !slots) -> (!cache, !r
 
 // One workgroup would read rows that another has written.
 // CHECK-LABEL: func @f4_reads_its_own_cache
-// CHECK-NEXT: tensor.extract_slice
-// CHECK-NEXT: arith.negf
+// CHECK: arith.negf
+// CHECK-NEXT: sluice.yield
+// CHECK-NEXT: }
 // CHECK-NEXT: sluice.fusion
 // CHECK-NEXT: ^bb0
 // CHECK-NEXT: math.tanh

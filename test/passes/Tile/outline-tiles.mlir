@@ -74,12 +74,12 @@ func.func @rowwise(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x1xf32>, %b: memref<
 
 // -----
 
-// The matrix unit sums 16-bit products itself. Few rows take a low tile.
+// The matrix unit sums 16-bit products itself. Few rows take a low, narrow tile.
 
 // CHECK-LABEL: func.func @plain
 // CHECK: warps(4)
 // CHECK: iter_args(%[[ACC:.*]] = %{{.*}})
-// CHECK: sluice_tile.mma %{{.*}}, %{{.*}}, %[[ACC]] : !sluice_tile.shared<64x64xbf16>, !sluice_tile.shared<256x64xbf16>
+// CHECK: sluice_tile.mma %{{.*}}, %{{.*}}, %[[ACC]] : !sluice_tile.shared<64x64xbf16>, !sluice_tile.shared<16x64xbf16>
 func.func @plain(%a: memref<16x512xbf16>, %b: memref<256x512xbf16>, %c: memref<16x256xbf16>) {
   sluice.scaled_matmul %a, %b into(%c)
       : (memref<16x512xbf16>, memref<256x512xbf16>, memref<16x256xbf16>) -> ()
