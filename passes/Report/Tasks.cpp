@@ -70,7 +70,8 @@ static bool callsRuntime(Operation *op, StringRef function) {
 static StringRef nameTask(Operation *op) {
   if (auto call = dyn_cast<func::CallOp>(op))
     return call.getCallee();
-  return op->getName().getStringRef();
+  // With its dialect, a search of lowered IR would take the name for an op.
+  return op->getName().stripDialect();
 }
 
 /// Folding leaves many constants behind. `from` is null at a block's start.

@@ -16,7 +16,7 @@ assert done.returncode == 0, done.stderr
 Path("trace.json").write_bytes(done.stdout)
 slices, text = read_trace("trace.json"), done.stderr.decode()
 
-assert [s["name"] for s in slices] == ["sluice.scaled_matmul"] * 3, slices
+assert [s["name"] for s in slices] == ["scaled_matmul"] * 3, slices
 for one, columns in zip(slices, (512, 512, 1024), strict=True):
     assert one["args"]["flops"] == 2 * 64 * 512 * columns, one
     assert one["args"]["bytes"] == 2 * (64 * 512 + columns * 512 + 64 * columns), one
