@@ -39,13 +39,24 @@ def _run_compiler(*arguments: str | Path, source: bytes = b"") -> tuple[bool, st
 
 
 @functools.cache
-def _identify_compiler() -> list[str]:
-    """Development builds share a version number, so their files' contents count."""
+def _get_version() -> str:
     starts, version = _run_compiler("--version")
     if not starts:
         raise Error(f"compiling needs the libraries of LLVM and MLIR 22: {version}")
-    files = "bin/sluice-compile", "lib/libSluice.so", f"lib/{_abi.RUNTIME}"
-    return [version, *(_cache.hash_file(get_prefix() / file) for file in files)]
+    return version
+
+
+@functools.cache
+def _hash_file(file: Path, _modified: int) -> str:
+    """The time is part of the memo's key: a build may end while this process runs."""
+    return _cache.hash_file(file)
+
+
+def _identify_compiler() -> list[str]:
+    """Development builds share a version number, so their files' contents count."""
+    names = "bin/sluice-compile", "lib/libSluice.so", f"lib/{_abi.RUNTIME}"
+    files = (get_prefix() / name for name in names)
+    return [_get_version(), *(_hash_file(f, f.stat().st_mtime_ns) for f in files)]
 
 
 def _identify_helpers(target: str) -> list[object]:

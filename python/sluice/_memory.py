@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes
@@ -77,6 +77,7 @@ class Memory:
         self._torch_device = self.torch.device(self.name) if self.torch else None
 
     def activate(self) -> contextlib.AbstractContextManager[Any]:
+        """Makes this memory's device the current one."""
         return contextlib.nullcontext()
 
     def synchronize(self) -> None:
@@ -162,12 +163,11 @@ class GpuMemory(TorchMemory):
         self.stream = cuda.current_stream(self._index).cuda_stream
         super().__init__()
 
-    @contextlib.contextmanager
-    def activate(self) -> Iterator[None]:
-        with self.torch.cuda.device(self._index):
-            # Unlike the guard, this gives a new thread the device's context.
-            self.torch.cuda.set_device(self._index)
-            yield
+    def activate(self) -> contextlib.AbstractContextManager[Any]:
+        guard: contextlib.AbstractContextManager[Any] = self.torch.cuda.device(
+            self._index
+        )
+        return guard
 
     def synchronize(self) -> None:
         self.torch.cuda.synchronize(self._index)

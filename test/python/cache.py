@@ -86,6 +86,9 @@ features, runtime.sluiceCpuFeatures = runtime.sluiceCpuFeatures, lambda: b"+sse3
 sluice.compile(SOURCE)
 runtime.sluiceCpuFeatures = features
 assert count_runs() == 1
+Path("prefix/lib/libSluice.so").write_text("new build")
+sluice.compile(SOURCE)
+assert count_runs() == 1
 shutil.rmtree("a cache")
 assert sluice.compile(SOURCE)["main"](x).tolist() == [4, 6]
 

@@ -62,6 +62,11 @@ def check_what_is_left():
     assert "Sluice has no type for torch.uint8" in report, report
     assert count_regions(report)[0] >= 2, report
 
+    def across(x):
+        return (x + 1).expand(3, 4) * torch.special.bessel_j0(x * 2)
+
+    assert count_regions(compare(across, [torch.randn(4)])) == [2]
+
     # torch-mlir lowers this one, and Sluice does not.
     report = compare(lambda x: (x + 1).sort().values * 2, [torch.randn(9)])
     assert "aten.sort.default" in report and count_regions(report) == [2], report

@@ -1,6 +1,5 @@
 """Divides a graph of ATen ops between Sluice and PyTorch."""
 
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
@@ -14,25 +13,15 @@ from torch.utils._pytree import tree_leaves
 from sluice._abi import MAX_RANK
 from sluice._errors import CompileError
 from sluice._memory import get_torch_types
-from sluice.torch._region import Region
+from sluice.torch._region import Region, is_item, is_view
 
 # The reason for which a node stays with PyTorch. An empty one is not worth telling.
 Reasons = dict[Node, str]
 
 
-def _is_item(node: Node) -> bool:
-    return node.target is operator.getitem
-
-
-def _is_view(node: Node) -> bool:
-    if _is_item(node):
-        return _is_view(node.all_input_nodes[0])
-    return isinstance(node.target, OpOverload) and node.target.is_view
-
-
 def _has_effects(node: Node) -> bool:
     if not isinstance(node.target, OpOverload):
-        return node.op == "call_function" and not _is_item(node)
+        return node.op == "call_function" and not is_item(node)
     return bool(node.is_impure(impure_random=True))
 
 
@@ -73,7 +62,7 @@ def _check_node(node: Node, device: torch.device) -> str | None:
 
 def find_unfit(graph: Graph, device: torch.device) -> Reasons:
     """The nodes that no compiler need be asked about."""
-    nodes = (node for node in graph.nodes if not _is_item(node))
+    nodes = (node for node in graph.nodes if not is_item(node))
     checked = {node: _check_node(node, device) for node in nodes}
     return {node: reason for node, reason in checked.items() if reason is not None}
 
@@ -83,13 +72,13 @@ def find_refused(region: Region, attempt: Callable[[Region], object]) -> Reasons
     outcomes: dict[str, str | None] = {}
     refused = {}
     for node in region.nodes:
-        if _is_item(node):
+        if is_item(node):
             continue
         operands = map_arg((node.args, node.kwargs), lambda n: n.meta["val"])
         kind = f"{node.target}{operands}"
         if kind not in outcomes:
             try:
-                attempt(Region([node, *filter(_is_item, node.users)]))
+                attempt(Region([node, *filter(is_item, node.users)]))
                 outcomes[kind] = None
             except CompileError as error:
                 outcomes[kind] = str(error)
@@ -102,12 +91,12 @@ def _find_staying(graph: Graph, reasons: Reasons) -> set[Node]:
     """A view that PyTorch uses stays too: there it is free, and keeps its aliasing."""
     staying = set(reasons)
     for node in reversed(graph.nodes):
-        if _is_view(node) and not staying.isdisjoint(node.users):
+        if is_view(node) and not staying.isdisjoint(node.users):
             staying.add(node)
     return {
         node
         for node in graph.nodes
-        if (node.all_input_nodes[0] if _is_item(node) else node) in staying
+        if (node.all_input_nodes[0] if is_item(node) else node) in staying
     }
 
 

@@ -1,11 +1,13 @@
 """Some nodes of an FX graph, as one compiled function."""
 
+import operator
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._ops import OpOverload
 from torch.fx import Graph, GraphModule, Node
 
 from sluice._compiler import compile
@@ -16,10 +18,23 @@ from sluice.torch._program import make_usable
 aten = torch.ops.aten
 
 
-def summarize(error: Exception) -> str:
+def is_item(node: Node) -> bool:
+    return node.target is operator.getitem
+
+
+def is_view(node: Node) -> bool:
+    if is_item(node):
+        return is_view(node.all_input_nodes[0])
+    return isinstance(node.target, OpOverload) and node.target.is_view
+
+
+def _summarize(error: Exception) -> str:
     """The first error of a list of diagnostics, without its place."""
     found = re.search(r'error: (?:(?:unknown|".*?"\S*): )?(.*)', str(error))
-    return (found[1] if found else str(error).partition("\n")[0])[:200]
+    line = found[1] if found else str(error).partition("\n")[0]
+    if "failed to legalize operation 'torch." in line:
+        return "there is no lowering for it"
+    return line.partition(": %")[0][:200]
 
 
 class Region:
@@ -48,7 +63,7 @@ class Region:
             module = fx.stateless_fx_import(self._extract(), output_type="raw")
             lower(module)
         except Exception as error:  # It has many ways to refuse.
-            raise CompileError(f"torch-mlir: {summarize(error)}") from error
+            raise CompileError(f"torch-mlir: {_summarize(error)}") from error
         return module
 
     def _is_overwritten(self, value: Node, result: Node) -> bool:
@@ -63,13 +78,14 @@ class Region:
         try:
             function = compile(print_portably(self.export()), str(device))["main"]
         except CompileError as error:
-            raise CompileError(summarize(error)) from error
+            raise CompileError(_summarize(error)) from error
         # Sluice updates a cache in place, whether or not PyTorch's program did.
         preparers = [make_usable] * len(self.inputs)
         for result, argument in function._donors.items():
             if not self._is_overwritten(self.inputs[argument], self.outputs[result]):
                 preparers[argument] = _copy
-        examples = [node.meta["val"] for node in self.outputs]
+        # A view leaves a region only for another, which takes any layout.
+        examples = [None if is_view(n) else n.meta["val"] for n in self.outputs]
 
         def sluice_region(*inputs: Tensor) -> list[Tensor]:
             results = function(*(f(t) for f, t in zip(preparers, inputs, strict=True)))
@@ -83,8 +99,8 @@ def _copy(tensor: Tensor) -> Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
-def _lay_out(tensor: Tensor, example: Tensor) -> Tensor:
+def _lay_out(tensor: Tensor, example: Tensor | None) -> Tensor:
     """PyTorch's ops keep a permuted layout, and views of their results rely on it."""
-    if example.is_contiguous():
+    if example is None or example.is_contiguous():
         return tensor
     return tensor.new_empty_strided(example.shape, example.stride()).copy_(tensor)
