@@ -18,6 +18,8 @@ def find_folder(model: str) -> Path:
     """Downloads a model that is no folder."""
     if Path(model).is_dir():
         return Path(model)
+    if model.startswith(("/", ".")):
+        raise ValueError(f"{model} is no folder")
     wanted = ["*.json", "*.model", "*.txt", "model*.safetensors"]
     return Path(snapshot_download(model, allow_patterns=wanted))
 

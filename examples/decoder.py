@@ -13,12 +13,14 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.distributed import _functional_collectives as collectives
 from torch.nn import functional
-from transformers import AutoModelForCausalLM, StaticCache
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from transformers import AutoModelForCausalLM, Cache, StaticLayer
 
 FP8, FP8_MAX, BLOCK = torch.float8_e4m3fn, 448.0, 128
 # The dimension of each weight that ranks divide: heads, or the MLP's columns.
 SPLITS = dict.fromkeys(("q_proj", "k_proj", "v_proj", "gate_proj", "up_proj"), 0)
 SPLITS |= dict.fromkeys(("o_proj", "down_proj"), 1)
+SHARED_SIZES = "num_attention_heads", "num_key_value_heads", "intermediate_size"
 
 
 def quantize(x: Tensor, rows: int) -> tuple[Tensor, Tensor]:
@@ -67,18 +69,25 @@ class Projection(nn.Module):
 
 def divide(config: Any, ranks: int) -> Any:
     """The configuration of one rank's share."""
+    if not all(hasattr(config, size) for size in SHARED_SIZES):
+        raise ValueError(f"a {config.model_type} model is not built like Llama")
     share = copy.deepcopy(config)
     share.head_dim = (
         getattr(config, "head_dim", None)
         or config.hidden_size // config.num_attention_heads
     )
-    for size in ("num_attention_heads", "num_key_value_heads", "intermediate_size"):
+    for size in SHARED_SIZES:
         if getattr(config, size) % ranks:
             raise ValueError(
                 f"{ranks} ranks cannot share {size}={getattr(config, size)}"
             )
         setattr(share, size, getattr(config, size) // ranks)
     return share
+
+
+def drop_elements(_: nn.Module, name: str, weight: nn.Parameter) -> nn.Parameter:
+    """A weight that is tied to another comes a second time, and must stay itself."""
+    return weight if weight.is_meta else nn.Parameter(weight.to("meta"))
 
 
 class Decoder(nn.Module):
@@ -90,12 +99,11 @@ class Decoder(nn.Module):
         super().__init__()
         self.config, self.dtype = divide(config, ranks), dtype
         self.is_fp8, self.ranks = is_fp8, ranks
-        with torch.device("meta"):
+        # Buffers that no checkpoint has, such as rotary frequencies, stay real.
+        with register_module_parameter_registration_hook(drop_elements):
             model = AutoModelForCausalLM.from_config(
                 self.config, dtype=dtype, attn_implementation="sdpa"
             )
-        # Its frequencies are no weights.
-        model.model.rotary_emb = type(model.model.rotary_emb)(self.config)
         for parent in list(model.modules()):
             for name, child in parent.named_children():
                 if name in SPLITS:
@@ -134,7 +142,9 @@ class Decoder(nn.Module):
         """Takes `[batch, tokens]` ids, the count of earlier tokens, the caches and the
         weights. Gives the logits of each sequence's last token, and the caches."""
         tensors = iter(rest)
-        cache = StaticCache(self.config, max_cache_len=rest[0].shape[2])
+        # `StaticCache` would roll a sliding window, by a count that is no tensor.
+        count, length = self.config.num_hidden_layers, rest[0].shape[2]
+        cache = Cache(layers=[StaticLayer(length) for _ in range(count)])
         for layer in cache.layers:
             # The model updates these in place. The clones vanish in the export.
             layer.keys, layer.values = next(tensors).clone(), next(tensors).clone()

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -239,6 +240,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options, ranks = parse_options(), Ranks()
+    # torch.export warns of its own use of this class.
+    warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
     try:
         if options.ranks > 1 and ranks.world is None:
             start_ranks(options.ranks)

@@ -14,6 +14,7 @@ from support.decoders import (
     GENERATE,
     PROMPT,
     assert_raised,
+    assert_right_in_fp8,
     continue_greedily,
     generate,
     round_to_fp8,
@@ -99,3 +100,7 @@ for message, changes in (
     save_file(changed, "fp8/model.safetensors")
     with raises(ValueError, message):
         load("fp8", is_fp8=True)
+
+ids = torch.randint(len(words), (1, 8))
+model.bfloat16().save_pretrained("bf16")
+assert_right_in_fp8(Qwen3ForCausalLM.from_pretrained("bf16"), Path("bf16"), ids, 2e-2)

@@ -1,5 +1,6 @@
 """Runs examples/generate.py, and transformers beside it."""
 
+import functools
 import re
 import sys
 from collections import Counter
@@ -8,11 +9,17 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
+import sluice
+import sluice.torch
 from support.commands import run, succeeds
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 GENERATE = sys.executable, EXAMPLES / "generate.py"
 PROMPT = "The purpose of a sluice gate is"
+
+sys.path.append(str(EXAMPLES))
+from checkpoint import load_weights  # noqa: E402
+from decoder import Decoder  # noqa: E402
 
 
 def generate(model, *flags):
@@ -61,16 +68,67 @@ def round_to_fp8(x, rows):
     return result
 
 
-def quantize_model(model):
-    """Makes transformers' model round each projection's weights and input."""
-    for name, linear in model.named_modules():
+def relative_l2(actual, expected):
+    return float(
+        (actual.double() - expected.double()).norm() / expected.double().norm()
+    )
+
+
+def run_in_fp8(folder, config, dtype, ids):
+    """Runs the ids in two steps. Gives the IR, each step's logits, and what each
+    projection was given."""
+    decoder, given = Decoder(config, dtype, is_fp8=True), {}
+    for name, module in decoder._model[0].named_modules():
         if name.endswith("_proj"):
-            weight = round_to_fp8(linear.weight, 128)
+            module.register_forward_pre_hook(
+                lambda _, inputs, name=name: given.update({name: inputs[0]})
+            )
 
-            def forward(x, weight=weight, bias=linear.bias):
-                rows = round_to_fp8(x.flatten(0, -2), 1)
-                y = functional.linear(rows, weight).to(x.dtype).view(*x.shape[:-1], -1)
-                return y if bias is None else y + bias
+    def step(*arguments):
+        return *decoder(*arguments), *given.values()
 
-            linear.forward = forward
-    return model
+    state = decoder.make_caches(1, 64)
+    # The union keeps the order of the decoder's arguments.
+    state |= decoder.weights | dict(
+        load_weights(decoder, folder, 0, torch.device("cpu"))
+    )
+    first, second = (half.clone() for half in ids.chunk(2, dim=1))
+    source = sluice.torch.export(
+        step, {"ids": first, "cached": torch.tensor(0)} | state
+    )
+    function = sluice.compile(source)["main"].bind(state)
+    steps = (
+        function(first, torch.tensor(0)),
+        function(second, torch.tensor(first.numel())),
+    )
+    results = [torch.cat(pair, dim=1) for pair in zip(*steps, strict=True)]
+    return source, results[0], dict(zip(given, results[-len(given) :], strict=True))
+
+
+@torch.no_grad()
+def assert_right_in_fp8(model, folder, ids, bound):
+    """Compares with transformers' `model`, whose projections are made to quantise.
+
+    One last bit can flip a rounding to FP8, and that flips more in every later layer:
+    PyTorch differs from itself by several percent if the tokens come in other steps.
+    So each projection checks its input against Sluice's, and then goes on with Sluice's.
+    """
+    source, logits, given = run_in_fp8(folder, model.config, model.dtype, ids)
+    assert_raised(source, model.config.num_hidden_layers, is_fp8=True)
+    errors = {}
+
+    def project(name, linear, x):
+        errors[name] = relative_l2(given[name], x)
+        rows, weight = round_to_fp8(given[name][0], 1), round_to_fp8(linear.weight, 128)
+        y = functional.linear(rows, weight).to(x.dtype)[None]
+        return y if linear.bias is None else y + linear.bias
+
+    for name in given:
+        linear = model.get_submodule(name)
+        linear.forward = functools.partial(project, name, linear)
+    ends = [ids.numel() // 2 - 1, -1]
+    errors["logits"] = relative_l2(logits, model(ids).logits[:, ends])
+    worst = max(errors, key=errors.get)
+    print(f"logits differ by {errors['logits']:.1e}, {worst} by {errors[worst]:.1e}")
+    assert len(errors) == 7 * model.config.num_hidden_layers + 1
+    assert all(error < bound for error in errors.values()), (worst, errors[worst])
