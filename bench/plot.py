@@ -76,6 +76,15 @@ def plan(section: Any) -> list[Panel]:
     return []
 
 
+def select_step_times(section: dict[str, Any]) -> dict[str, dict[str, float]]:
+    """The section `step` also has errors and launches."""
+    names = "torch.compile", "Sluice", "floor"
+    return {
+        f"batch {batch}": {name: row[name] for name in names if name in row}
+        for batch, row in section.items()
+    }
+
+
 def add(svg: Element, tag: str, text: str = "", **attributes: str | float) -> None:
     named = {
         name.replace("_", "-"): value if isinstance(value, str) else f"{value:.6g}"
@@ -129,6 +138,8 @@ def main() -> None:
 
     folder = options.output or options.figures.parent
     folder.mkdir(parents=True, exist_ok=True)
+    if "step" in figures:
+        figures["step"] = select_step_times(figures["step"])
     for name, section in figures.items():
         if name.replace("-", "").isalnum() and (panels := plan(section)):
             path = folder / f"{name}.svg"

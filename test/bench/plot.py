@@ -16,12 +16,17 @@ figures = {
     "device": "<b> & co",
     "duels": {"a": {"peer": [30, 10]}, "b": {"peer": [10, 20]}},
     "race": {"a": {"x": 4.0, "y": 1.0}},
+    "step": {"1": {"error": 0.1, "kernels": {}, "Sluice": 8.0, "floor": 4.0}},
     "other": {"a": {"x": "text"}},
     "../outside": {"a": {"x": 1}},
 }
 Path("figures.json").write_text(json.dumps(figures))
-assert succeeds(*plot, "figures.json").split() == [b"duels.svg", b"race.svg"]
-for name, ratio in ("duels", 6), ("race", 4):
+assert succeeds(*plot, "figures.json").split() == [
+    b"duels.svg",
+    b"race.svg",
+    b"step.svg",
+]
+for name, ratio in ("duels", 6), ("race", 4), ("step", 2):
     svg = ElementTree.parse(f"{name}.svg")
     assert svg.find("{*}title").text == f"{name}, on <b> & co"
     first, second = (float(bar.get("width")) for bar in svg.findall("{*}rect")[1:])
