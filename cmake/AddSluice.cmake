@@ -70,6 +70,20 @@ function(sluice_tablegen source)
   endwhile()
 endfunction()
 
+# sluice_compile_by_folder(<target>)
+#
+# Most of a file's time goes to templates that its neighbours instantiate too.
+function(sluice_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${SLUICE_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${target}${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # sluice_add_objects(<name> <source>...)
 #
 # An object library that uses MLIR, compiled with the precompiled header.
@@ -78,6 +92,7 @@ function(sluice_add_objects name)
   target_link_libraries(${name} PRIVATE SluiceUsesMLIR)
   target_precompile_headers(${name} REUSE_FROM SluicePrecompiled)
   add_dependencies(${name} SluiceGenerated)
+  sluice_compile_by_folder(${name})
 endfunction()
 
 # sluice_add_component(<name> <source>...)

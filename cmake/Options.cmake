@@ -1,6 +1,7 @@
 # What a build may choose.
 
 option(SLUICE_BUILD_TESTS "Build the tests, which need GoogleTest" ON)
+option(SLUICE_UNITY "Compile each folder's sources as one unit" ON)
 option(SLUICE_SANITIZE "Build with ASan, UBSan and assertions" OFF)
 
 if(SLUICE_SANITIZE)

@@ -87,6 +87,17 @@ def loose_flags(file: Path, build: Path, command: str) -> tuple[str, ...] | None
     return (standard, *own, *(f"-isystem{path}" for path in system))
 
 
+def read_commands(build: Path) -> dict[Path, str]:
+    """The command that compiles each source, alone or as part of a unit."""
+    commands = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        sources = [Path(entry["file"])]
+        if sources[0].parent.name == "Unity":
+            sources = re.findall(r'#include "(.*)"', sources[0].read_text())
+        commands |= {Path(source).resolve(): entry["command"] for source in sources}
+    return commands
+
+
 def tidy_checks(files: Sequence[Path], build: Path) -> Iterator[Check]:
     """Checks sources, and the headers that they use.
 
@@ -94,10 +105,7 @@ def tidy_checks(files: Sequence[Path], build: Path) -> Iterator[Check]:
     unit. So a folder's files are checked as one, and their names must not clash.
     """
     groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = {}
-    commands = {
-        Path(entry["file"]).resolve(): entry["command"]
-        for entry in json.loads((build / "compile_commands.json").read_text())
-    }
+    commands = read_commands(build)
     for file in files:
         if file in commands:
             groups.setdefault((file.parent, tidy_flags(commands[file])), []).append(

@@ -211,7 +211,7 @@ void Report::print(raw_ostream &os) const {
 }
 
 namespace {
-struct ReportPass : sluice::impl::ReportPassBase<ReportPass> {
+struct ReportPass : mlir::sluice::impl::ReportPassBase<ReportPass> {
   using Base::Base;
 
   /// A pass may load no dialect while it runs, and a GPU's pipeline has them

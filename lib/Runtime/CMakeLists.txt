@@ -36,6 +36,7 @@ add_library(SluiceRuntime SHARED
   Tables/Space.cpp
   Tables/Table.cpp
 )
+sluice_compile_by_folder(SluiceRuntime)
 set_target_properties(SluiceRuntime PROPERTIES
   SOVERSION ${abi_version}
   CXX_VISIBILITY_PRESET hidden)

@@ -24,6 +24,7 @@ add_library(SluiceSimulator SHARED
   Nvidia/Warps.cpp
   Nvidia/Wgmma.cpp
 )
+sluice_compile_by_folder(SluiceSimulator)
 set_target_properties(SluiceSimulator PROPERTIES
   SOVERSION ${abi_version}
   CXX_VISIBILITY_PRESET hidden)
