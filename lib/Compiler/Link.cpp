@@ -40,10 +40,10 @@ static FailureOr<std::string> compileObject(ModuleOp module,
   BackendOptions options{llvm::sys::getProcessTriple(), "generic", "",
                          llvm::CodeGenFileType::ObjectFile};
   // The host code of a GPU library only launches, and should run anywhere.
-  // Simulated kernels take longer to optimise than to run.
+  // It is one long function, for which LLVM's optimisations take quadratic
+  // time. Simulated kernels too take longer to optimise than to run.
   if (target.isGpu()) {
-    options.level = target.isSimulated ? llvm::CodeGenOptLevel::None
-                                       : llvm::CodeGenOptLevel::Less;
+    options.level = llvm::CodeGenOptLevel::None;
     return generateCode(module, options);
   }
   options.features = ::sluice::runtime::sluiceCpuFeatures();

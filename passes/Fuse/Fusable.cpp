@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuse/Fusable.h"
+#include "Fuse/BlockOrder.h"
 #include "Raise/DeadOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -247,7 +248,7 @@ Operation *fusion::findOverwriter(Operation *op, Operation *end) {
       if (!isWrittenInPlace(use))
         continue;
       Operation *writer = end->getBlock()->findAncestorOpInBlock(*user);
-      if (writer && !end->isBeforeInBlock(writer))
+      if (writer && !isBefore(end, writer))
         return user;
     }
   }

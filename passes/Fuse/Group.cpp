@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuse/Group.h"
+#include "Fuse/BlockOrder.h"
 #include "Fuse/Rows.h"
 #include "Raise/DeadOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -26,12 +27,6 @@ using namespace mlir::sluice::fusion;
 static constexpr size_t kMaxOps = 96;
 
 namespace {
-struct InBlockOrder {
-  bool operator()(Operation *first, Operation *second) const {
-    return first != second && first->isBeforeInBlock(second);
-  }
-};
-
 class Grouper {
 public:
   explicit Grouper(Operation *anchor)
@@ -206,11 +201,11 @@ void Grouper::addQuery() {
       source->getBlock() != anchor->getBlock() || getReaders(query) != readers)
     return;
   // Nothing may need the one of the two that moves down to the other.
-  Operation *end = anchor->isBeforeInBlock(query) ? query : anchor;
+  Operation *end = isBefore(anchor, query) ? query : anchor;
   for (Operation *op : {anchor, query}) {
     for (Operation *user : op->getUsers()) {
       user = anchor->getBlock()->findAncestorOpInBlock(*user);
-      if (!user || !end->isBeforeInBlock(user))
+      if (!user || !isBefore(end, user))
         return;
     }
   }

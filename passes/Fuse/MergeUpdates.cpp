@@ -17,6 +17,9 @@ using namespace mlir::sluice;
 /// A kernel's code and parameters grow with each cache, and CUDA limits the
 /// latter.
 static constexpr size_t kMostCaches = 64;
+/// M2. Each layer of a model depends on all before it, so a search without a
+/// bound would go through the rest of the model.
+static constexpr int kMostDependentUpdates = 8;
 
 /// M1.
 static bool areAlike(CacheUpdateOp a, CacheUpdateOp b) {
@@ -99,6 +102,7 @@ static void merge(RewriterBase &rewriter, CacheUpdateOp first,
 static LogicalResult mergeWithNext(RewriterBase &rewriter,
                                    CacheUpdateOp first) {
   Convoy convoy(first);
+  int dependentUpdates = 0;
   for (Operation *op = first->getNextNode(); op && succeeded(convoy.visit(op));
        op = op->getNextNode()) {
     auto second = dyn_cast<CacheUpdateOp>(op);
@@ -106,6 +110,9 @@ static LogicalResult mergeWithNext(RewriterBase &rewriter,
       merge(rewriter, first, second, convoy.getDependents());
       return success();
     }
+    if (second && convoy.contains(second) &&
+        ++dependentUpdates > kMostDependentUpdates)
+      break;
   }
   return failure();
 }

@@ -7,6 +7,7 @@
 
 #include "Fuse/Siblings.h"
 
+#include "Fuse/BlockOrder.h"
 #include "Fuse/Fusable.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -62,7 +63,7 @@ static LogicalResult findLateViews(Value value, Operation *place,
                                    SetVector<Operation *> &views) {
   Operation *source = value.getDefiningOp();
   if (!source || source->getBlock() != place->getBlock() ||
-      source->isBeforeInBlock(place))
+      fusion::isBefore(source, place))
     return success();
   if (!fusion::isView(source) && !source->hasTrait<OpTrait::ConstantLike>())
     return failure();
@@ -79,9 +80,9 @@ SmallVector<Operation *> fusion::gatherSiblings(RewriterBase &rewriter,
   auto later = llvm::filter_to_vector(users, [&](Operation *user) {
     auto other = dyn_cast<ScaledMatmulOp>(user);
     return other && other != first && other->getBlock() == first->getBlock() &&
-           first->isBeforeInBlock(other);
+           fusion::isBefore(first, other);
   });
-  llvm::sort(later, std::mem_fn(&Operation::isBeforeInBlock));
+  llvm::sort(later, InBlockOrder());
 
   SmallVector<Operation *> siblings = {first};
   for (Operation *op : later) {

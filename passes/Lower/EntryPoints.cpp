@@ -118,7 +118,13 @@ static Value defineTable(HostBuilder &b, const Twine &name, size_t count,
   if (count == 0)
     return b.null();
   auto build = [&] {
-    return b.aggregate(llvm::map_to_vector(llvm::seq(count), buildElement));
+    auto elements = llvm::map_to_vector(llvm::seq(count), buildElement);
+    Value table = LLVM::ZeroOp::create(
+        b, LLVM::LLVMArrayType::get(elements[0].getType(), count));
+    for (auto [index, element] : llvm::enumerate(elements))
+      table = LLVM::InsertValueOp::create(b, table, element,
+                                          static_cast<int64_t>(index));
+    return table;
   };
   return LLVM::AddressOfOp::create(b, b.defineGlobal(name, build));
 }

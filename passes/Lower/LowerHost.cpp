@@ -114,6 +114,15 @@ static void hideFunctions(ModuleOp module) {
   });
 }
 
+/// Converting each argument numbers the ops of the entry block anew, which for
+/// a model's weights would take quadratic time.
+static void emptyEntryBlock(func::FuncOp function) {
+  Block *entry = &function.front();
+  Block *rest = entry->splitBlock(entry->begin());
+  auto b = OpBuilder::atBlockEnd(entry);
+  cf::BranchOp::create(b, function.getLoc(), rest);
+}
+
 /// An assertion that fails in a callee ends its caller too.
 static void returnAfterFailedCalls(HostBuilder &b) {
   b.getModule().walk([&](func::CallOp call) {
@@ -230,6 +239,8 @@ static LogicalResult lowerHost(ModuleOp module, const Target &target) {
     return failure();
   defineEntryPoints(b, target, exports, functions, *kernels, *constants);
 
+  for (const PlannedFunction &function : functions)
+    emptyEntryBlock(function.body);
   if (failed(callLibm(module)) ||
       failed(convertToLLVM(module, b.getConverter(),
                            RewritePatternSet(module.getContext()))))

@@ -166,15 +166,17 @@ void raising::eraseDeadOps(RewriterBase &rewriter, Region &body,
 void raising::eraseDeadOps(RewriterBase &rewriter, ArrayRef<Operation *> ops) {
   Block *block = ops.front()->getBlock();
   DenseSet<Operation *> maybeDead(llvm::from_range, ops);
-  while (true) {
-    Operation *last = nullptr;
-    for (Operation *op : maybeDead)
-      if (op && op->getBlock() == block && (!last || last->isBeforeInBlock(op)))
-        last = op;
-    if (!last)
-      return;
-    maybeDead.erase(last);
-    if (release(rewriter, last, maybeDead))
-      erase(rewriter, last, maybeDead);
+  // An op that still has a user comes up again when that goes.
+  SmallVector<Operation *> worklist(ops);
+  while (!worklist.empty()) {
+    Operation *op = worklist.pop_back_val();
+    if (!op || !maybeDead.erase(op) || op->getBlock() != block ||
+        !release(rewriter, op, maybeDead))
+      continue;
+    op->walk([&](Operation *nested) {
+      for (Value operand : nested->getOperands())
+        worklist.push_back(operand.getDefiningOp());
+    });
+    erase(rewriter, op, maybeDead);
   }
 }
