@@ -24,9 +24,10 @@ def OutlineFusionsPass : Pass<"sluice-outline-fusions", "::mlir::ModuleOp"> {
   let summary = "Turn fusions into naive tile kernels";
   let description = [{
     Replaces each `sluice.fusion` with the launch, on tensors, of its anchor's
-    kernel, which computes the other ops in registers. Equal fusions share a
-    kernel. A fusion is inlined if its anchor has no tile kernel, as none has
-    for the target `cpu`.
+    kernel, which computes the other ops in registers. An op outside any fusion
+    that works along rows gets a kernel too. Equal fusions share a kernel. A
+    fusion is inlined if its anchor has no tile kernel, as none has for the
+    target `cpu`.
   }];
   let options = [
     TileTargetOption,
