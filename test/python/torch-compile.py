@@ -115,6 +115,13 @@ def check_shapes_and_aliases():
     assert y.data_ptr() == flat.data_ptr() and row.data_ptr() == x[1].data_ptr()
 
 
+def check_sums():
+    """In `bf16` itself, this sum would stop at 256."""
+    ones = torch.ones(2, 1024).bfloat16()
+    report = compare(lambda x: (x.sum(-1), x.mean()), [ones])
+    assert count_regions(report) == [1] and "left" not in report, report
+
+
 def check_gradients():
     model = nn.Sequential(nn.Linear(8, 16), nn.Tanh(), nn.Linear(16, 4))
     x = torch.randn(5, 8)
@@ -130,6 +137,7 @@ def check_gradients():
 torch.manual_seed(0)
 check_caches()
 check_shapes_and_aliases()
+check_sums()
 check_gradients()
 check_what_is_left()
 check_whole_model()

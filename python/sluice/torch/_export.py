@@ -8,13 +8,14 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.export import ExportedProgram
 
-from sluice._errors import Error
+from sluice._errors import Error, logger
+from sluice.torch._sums import widen_sums
 
-_KEEP_ATTENTION = {
-    "decomposition_table": {},
-    "backend_legal_ops": ["aten.scaled_dot_product_attention"],
-}
+_ATTENTION = "aten.scaled_dot_product_attention"
+# How torch.export's guards spell a size of one of `_Wrapper`'s arguments.
+_SIZE = re.compile(r"L\['tensors'\]\[(\d+)\]\.size\(\)")
 # torch-mlir has no lowering for collectives, and these passes insist on one.
 _STRICT_PASSES = (
     "torch-reduce-op-variants",
@@ -59,6 +60,36 @@ def _lift_weights(
         return torch.func.functional_call(module, given, tensors[: len(arguments)])
 
     return function if weights else module, {**arguments, **weights}
+
+
+def _mark_dynamic(name: str, rank: int, dimensions: Sequence[int]) -> dict[int, Any]:
+    """torch.export would ignore a dimension that is negative or out of range."""
+    for dimension in dimensions:
+        if not -rank <= dimension < rank:
+            raise ValueError(f"'{name}' has rank {rank}, so no dimension {dimension}")
+    return {dimension % rank: torch.export.Dim.DYNAMIC for dimension in dimensions}
+
+
+def _refuse_writes(program: ExportedProgram, names: Sequence[str]) -> None:
+    """torch-mlir would drop a write, and put its value ahead of the results."""
+    signature = program.graph_signature
+    for written in signature.user_inputs_to_mutate.values():
+        name = names[signature.user_inputs.index(written)]
+        raise ValueError(f"the function writes to '{name}'; return a new tensor")
+
+
+def _warn_of_guards(program: ExportedProgram, names: Sequence[str]) -> None:
+    """torch-mlir drops what the trace assumed of sizes. Asserting it would refuse
+    good calls, as PyTorch also notes conditions that no result depends on."""
+    guards = [
+        _SIZE.sub(lambda size: f"{names[int(size[1])]}.shape", guard)
+        for guard in program._guards_code
+        # Operands that must agree are compared by their op.
+        if " == " not in guard or len(_SIZE.findall(guard)) < 2
+    ]
+    if guards:
+        conditions = " and ".join(guards)
+        logger.warning("the export may be wrong unless %s", conditions)
 
 
 @contextlib.contextmanager
@@ -135,6 +166,8 @@ def export(
     `keep_attention` exports attention as one op, not as products and a softmax.
     """
     torch_mlir, dynamic = import_torch_mlir(), dynamic or {}
+    if not isinstance(arguments, Mapping):
+        raise TypeError("'arguments' must map each argument's name to an example")
     if unknown := dynamic.keys() - arguments.keys():
         raise ValueError(f"'dynamic' names '{min(unknown)}', which is no argument")
     if ranks and keep_attention:
@@ -142,17 +175,26 @@ def export(
     if isinstance(function, torch.nn.Module):
         function, arguments = _lift_weights(function, arguments)
     shapes = tuple(
-        dict.fromkeys(dynamic.get(name, ()), torch.export.Dim.DYNAMIC)
-        for name in arguments
+        _mark_dynamic(name, tensor.dim(), dynamic.get(name, ()))
+        for name, tensor in arguments.items()
     )
     with _world_of(ranks) if ranks else contextlib.nullcontext("") as group:
+        # One tensor under two names would be traced as one argument.
+        examples = tuple(tensor.detach() for tensor in arguments.values())
+        program = torch.export.export(
+            _Wrapper(function), examples, dynamic_shapes=(shapes,), strict=False
+        )
+        _warn_of_guards(program, list(arguments))
+        # Either way, writes in place become values.
+        table = {} if keep_attention else torch_mlir.fx.get_decomposition_table()
+        program = program.run_decompositions(table)
+        _refuse_writes(program, list(arguments))
+        widen_sums(program.graph)
         module = torch_mlir.fx.export_and_import(
-            _Wrapper(function),
-            # One tensor under two names would be traced as one argument.
-            *(tensor.detach() for tensor in arguments.values()),
-            dynamic_shapes=(shapes,),
+            program,
             output_type="raw" if ranks else "linalg-on-tensors",
-            **(_KEEP_ATTENTION if keep_attention else {}),
+            decomposition_table={},
+            backend_legal_ops=[_ATTENTION] if keep_attention else None,
         )
     if ranks:
         lower(module, keep_collectives=True)

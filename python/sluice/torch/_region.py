@@ -14,6 +14,7 @@ from sluice._compiler import compile
 from sluice._errors import CompileError
 from sluice.torch._export import import_torch_mlir, lower, print_portably
 from sluice.torch._program import make_usable
+from sluice.torch._sums import widen_sums
 
 aten = torch.ops.aten
 
@@ -54,6 +55,7 @@ class Region:
         for node in self.nodes:
             copies[node] = graph.node_copy(node, copies.__getitem__)
         graph.output(tuple(copies[node] for node in self.outputs))
+        widen_sums(graph)
         return GraphModule({}, graph)
 
     def export(self) -> Any:
