@@ -3,14 +3,17 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 from decoder import BLOCK, FP8, Decoder, dequantize
 from huggingface_hub import snapshot_download
 from safetensors import safe_open
 from torch import Tensor
+from transformers import AutoConfig
 
 SINGLE, INDEX = "model.safetensors", "model.safetensors.index.json"
+EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
 ALIGNMENT = 16
 
 
@@ -39,6 +42,15 @@ def map_tensors(folder: Path) -> dict[str, Tensor]:
                 raise ValueError(f"two shards in {folder} have '{min(twice)}'")
             tensors |= {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     return tensors
+
+
+def read_config(folder: Path) -> Any:
+    """As in transformers, a head with weights of its own is tied to nothing."""
+    config, tensors = AutoConfig.from_pretrained(folder), map_tensors(folder)
+    is_tied = getattr(config, "tie_word_embeddings", False)
+    if is_tied and tensors.keys() >= {EMBEDDING, HEAD}:
+        config.tie_word_embeddings = torch.equal(tensors[EMBEDDING], tensors[HEAD])
+    return config
 
 
 def convert(

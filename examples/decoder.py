@@ -99,10 +99,13 @@ class Decoder(nn.Module):
         super().__init__()
         self.config, self.dtype = divide(config, ranks), dtype
         self.is_fp8, self.ranks = is_fp8, ranks
+        # PyTorch's annotation forgets that a hook may give a replacement.
+        hook: Any = drop_elements
         # Buffers that no checkpoint has, such as rotary frequencies, stay real.
-        with register_module_parameter_registration_hook(drop_elements):
+        with register_module_parameter_registration_hook(hook):
+            # This is PyTorch's attention, or the model's own where that falls short.
             model = AutoModelForCausalLM.from_config(
-                self.config, dtype=dtype, attn_implementation="sdpa"
+                self.config, dtype=dtype, attn_implementation=None
             )
         for parent in list(model.modules()):
             for name, child in parent.named_children():
@@ -111,9 +114,12 @@ class Decoder(nn.Module):
                     setattr(parent, name, Projection(child, is_fp8, is_partial))
         # In a tuple, its parameters stay out of an export.
         self._model = (model.eval(),)
+        saved = model.state_dict().keys()
         # By name and in the order of the arguments, on the meta device.
         self.weights: dict[str, Tensor] = {
-            name: weight.detach() for name, weight in model.named_parameters()
+            name: weight.detach().to("meta")
+            for name, weight in (*model.named_parameters(), *model.named_buffers())
+            if name in saved
         }
 
     def make_caches(self, batch: int, length: int) -> dict[str, Tensor]:
@@ -136,7 +142,8 @@ class Decoder(nn.Module):
             yield name, values.contiguous()
             yield f"{name}_scale_inv", scale.contiguous()
         else:
-            yield name, weight.to(self.dtype).contiguous()
+            dtype = self.weights[name].dtype if name in self.weights else self.dtype
+            yield name, weight.to(dtype).contiguous()
 
     def forward(self, ids: Tensor, cached: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
         """Takes `[batch, tokens]` ids, the count of earlier tokens, the caches and the

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
-from checkpoint import find_folder, load_weights
+from checkpoint import find_folder, load_weights, read_config
 from decoder import Decoder
 from safetensors import SafetensorError
 from torch import Tensor
 from tqdm import tqdm
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig, TextStreamer
+from transformers import AutoTokenizer, GenerationConfig, TextStreamer
 
 import sluice
 import sluice.torch
@@ -186,7 +186,7 @@ def show(prompt: Tensor, tokens: Iterator[Tensor], tokenizer: Any) -> None:
 def run(options: Any, ranks: Ranks) -> None:
     device = choose_device(options.device, ranks.rank)
     folder = find_folder(options.model)
-    config = AutoConfig.from_pretrained(folder)
+    config = read_config(folder)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     prompt = tokenizer(options.prompt, return_tensors="pt").input_ids
     if prompt.numel() == 0:

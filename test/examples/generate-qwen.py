@@ -21,10 +21,16 @@ from support.decoders import (
 )
 from support.errors import raises
 from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    PreTrainedTokenizerFast,
+    Qwen3Config,
+    Qwen3ForCausalLM,
+)
 
 sys.path.append(str(EXAMPLES))
-from checkpoint import load_weights, map_tensors
+from checkpoint import load_weights, map_tensors, read_config
 from decoder import Decoder, dequantize
 
 LAYERS, CPU = 2, torch.device("cpu")
@@ -102,5 +108,22 @@ for message, changes in (
         load("fp8", is_fp8=True)
 
 ids = torch.randint(len(words), (1, 8))
+
+# Gemma 2 has no `sdpa`, Apertus saves buffers, and a head may belie its configuration.
+sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1}
+sizes |= {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 16}
+for kind in "gemma2", "apertus", "qwen2":
+    own = AutoConfig.for_model(kind, vocab_size=99, tie_word_embeddings=True, **sizes)
+    other = AutoModelForCausalLM.from_config(own).eval().requires_grad_(False)
+    if kind == "qwen2":
+        other.lm_head.weight = torch.nn.Parameter(torch.randn(99, 32))
+    for weight in other.state_dict().values():
+        weight += torch.rand_like(weight) / 4
+    other.save_pretrained(kind)
+    decoder = Decoder(read_config(Path(kind)), torch.float32)
+    state = decoder.make_caches(1, 16) | dict(load_weights(decoder, Path(kind), 0, CPU))
+    logits = decoder(ids, torch.tensor(0), *state.values())[0]
+    torch.testing.assert_close(logits, other(ids).logits[:, -1:])
+
 model.bfloat16().save_pretrained("bf16")
 assert_right_in_fp8(Qwen3ForCausalLM.from_pretrained("bf16"), Path("bf16"), ids, 2e-2)
