@@ -5,6 +5,10 @@ from pathlib import Path
 
 SECTIONS = (
     "matmul",
+    "passes",
+    "few-rows",
+    "other-shapes",
+    "grouped",
     "portable",
     "decode",
     "fp8-cache",
@@ -28,14 +32,43 @@ SHAPES = (
     (4096, 7168),
     (7168, 2048),
 )
+FEW_ROWS = (1, 16, 64, 128)
+# M, N and K of layers of public models, which no choice of Sluice's was fitted to.
+OTHER_SHAPES = {
+    "Llama-3-8B qkv": (7, 6144, 4096),
+    "Llama-3-8B gate and up": (1531, 28672, 4096),
+    "Llama-3-8B down": (37, 4096, 14336),
+    "Llama-3-70B qkv": (3001, 10240, 8192),
+    "Llama-3-70B o": (24, 8192, 8192),
+    "Llama-3-70B down": (101, 8192, 28672),
+    "Llama-2-7B up": (333, 11008, 4096),
+    "Llama-2-7B down": (3, 4096, 11008),
+    "Llama-2-13B qkv": (777, 15360, 5120),
+    "Llama-3.2-1B up": (5, 8192, 2048),
+    "Qwen2.5-7B qkv": (2047, 4608, 3584),
+    "Qwen2.5-7B up": (13, 18944, 3584),
+    "Qwen2.5-7B down": (6143, 3584, 18944),
+    "Qwen3-32B up": (57, 25600, 5120),
+    "Qwen3-32B o": (1025, 5120, 8192),
+    "Qwen3-4B down": (90, 2560, 9728),
+    "Mixtral-8x7B up": (211, 14336, 4096),
+    "Mixtral-8x7B k": (4099, 1024, 4096),
+    "Mixtral-8x22B up": (2, 16384, 6144),
+    "Mixtral-8x22B down": (2500, 6144, 16384),
+}
+# The experts, and the rows of each.
+GROUPS, EXPERT_SHAPE = ((4, 8192), (8, 4096)), (4096, 7168)
 SCHEDULING_PASSES = (
     "persist-grid",
     "pipeline-loads",
     "specialize-warps",
     "hoist-scales",
+    "overlap-launches",
 )
 DEFAULT = "sluice"
 PORTABLE = {"FP8": "portable-fp8.so", "bf16": "portable-bf16.so"}
+OTHER_MATMULS = "other-matmuls.so"
+GROUPED = "grouped.so"
 CEILING = "ceiling.so"
 RUNTIME = "libSluiceRuntime.so"
 STORE = "libSluiceStore.so"

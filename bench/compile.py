@@ -36,6 +36,27 @@ func.func @{cases.function_name(n, k)}(%a: {types[0]}, %sa: {types[1]},
 """
 
 
+def grouped_matmul(count: int) -> str:
+    n, k = cases.EXPERT_SHAPE
+    types = (
+        f"tensor<?x{k}xf8E4M3FN>",
+        f"tensor<?x{cases.blocks(k)}xf32>",
+        f"tensor<{count}x{n}x{k}xf8E4M3FN>",
+        f"tensor<{count}x{cases.blocks(n)}x{cases.blocks(k)}xf32>",
+        f"tensor<{count}xi32>",
+    )
+    result = f"tensor<?x{n}xbf16>"
+    return f"""
+func.func @experts{count}(%a: {types[0]}, %sa: {types[1]}, %b: {types[2]},
+    %sb: {types[3]}, %sizes: {types[4]}) -> {result} {{
+  %c = sluice.scaled_matmul %a scale(%sa) block [1, {cases.BLOCK}],
+      %b scale(%sb) block [{cases.BLOCK}, {cases.BLOCK}] groups(%sizes)
+      : ({", ".join(types)}) -> {result}
+  return %c : {result}
+}}
+"""
+
+
 def bf16_matmul(n: int, k: int) -> str:
     a, b, c = (f"tensor<{shape}xbf16>" for shape in (f"?x{k}", f"{n}x{k}", f"?x{n}"))
     return f"""
@@ -102,14 +123,28 @@ def remove_variants(folder: Path, op: str) -> None:
 
 
 def compile_matmul(options: argparse.Namespace) -> None:
+    library = cases.library_path(options.folder, cases.DEFAULT)
+    compile_variant(options.build, library, [])
+
+
+def compile_schedules(options: argparse.Namespace) -> None:
     folder, build = options.folder, options.build
-    remove_variants(folder, "matmul")
-    compile_variant(build, cases.library_path(folder, cases.DEFAULT), [])
+    remove_variants(folder, "schedule")
     for name in cases.SCHEDULING_PASSES:
-        library = cases.library_path(folder, f"no-{name}")
+        library = cases.library_path(folder, f"no-{name}", "schedule")
         compile_variant(build, library, [f"--disable={name}"])
     for tile in options.tile:
-        compile_variant(build, cases.library_path(folder, tile), [], tile)
+        compile_variant(build, cases.library_path(folder, tile, "schedule"), [], tile)
+
+
+def compile_other_shapes(options: argparse.Namespace) -> None:
+    text = "".join(matmul(n, k, None) for _, n, k in cases.OTHER_SHAPES.values())
+    compile_library(options.build, options.folder / cases.OTHER_MATMULS, text, [])
+
+
+def compile_grouped(options: argparse.Namespace) -> None:
+    text = "".join(grouped_matmul(count) for count, _ in cases.GROUPS)
+    compile_library(options.build, options.folder / cases.GROUPED, text, [])
 
 
 def compile_portable(options: argparse.Namespace) -> None:
@@ -171,6 +206,10 @@ def compile_steps(options: argparse.Namespace) -> None:
 
 COMPILERS = {
     "matmul": [compile_matmul],
+    "passes": [compile_matmul, compile_schedules],
+    "few-rows": [compile_matmul],
+    "other-shapes": [compile_other_shapes],
+    "grouped": [compile_grouped],
     "portable": [compile_portable],
     "decode": [compile_attention, compile_probe],
     "fp8-cache": [compile_attention],

@@ -10,6 +10,7 @@ from pathlib import Path
 import attention
 import cases
 import collectives
+import grouped
 import matmul
 import portable
 import steps
@@ -20,6 +21,10 @@ import updates
 # Each prints a table, and gives its figures.
 MEASURES: dict[str, Callable[[argparse.Namespace], object]] = {
     "matmul": lambda options: matmul.measure(options.folder, options.rows),
+    "passes": lambda options: matmul.measure_passes(options.folder, options.rows),
+    "few-rows": lambda options: matmul.measure_few_rows(options.folder),
+    "other-shapes": lambda options: matmul.measure_other_shapes(options.folder),
+    "grouped": lambda options: grouped.measure(options.folder),
     "portable": lambda options: portable.measure(options.folder, options.rows),
     "decode": lambda options: attention.measure_decode(options.folder),
     "fp8-cache": lambda options: attention.measure_fp8_cache(options.folder),

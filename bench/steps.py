@@ -27,7 +27,11 @@ State = dict[str, Tensor]
 
 def quantize(x: Tensor) -> tuple[Tensor, Tensor]:
     """cuBLASLt wants a multiple of four rows, and their scales by column."""
-    blocks = functional.pad(x, (0, 0, 0, -len(x) % 4)).float().unflatten(1, (-1, 128))
+    blocks = (
+        functional.pad(x, (0, 0, 0, -len(x) % 4))
+        .float()
+        .view(-1, x.shape[1] // 128, 128)
+    )
     scale = blocks.abs().amax(2, keepdim=True).clamp(min=1e-4) / 448
     values = (blocks / scale).clamp(-448, 448).to(torch.float8_e4m3fn)
     return values.flatten(1), scale[..., 0].T.contiguous().T

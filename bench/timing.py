@@ -59,10 +59,10 @@ def print_duels(times: Mapping[str, Duels], decimals: int = 0) -> None:
     print("Each cell: the rival's microseconds / ours, in a race of the two.")
     print(f"| rival | {' | '.join(times)} | our speed |")
     print("|---" * (len(times) + 2) + "|")
-    for rival in next(iter(times.values())):
-        pairs = [duels[rival] for duels in times.values()]
+    for rival in dict.fromkeys(name for duels in times.values() for name in duels):
+        pairs = [duels.get(rival) for duels in times.values()]
         cells = (
-            f"{theirs:.{decimals}f} / {ours:.{decimals}f}" for theirs, ours in pairs
+            " / ".join(f"{time:.{decimals}f}" for time in pair or ()) for pair in pairs
         )
-        speed = statistics.geometric_mean(theirs / ours for theirs, ours in pairs)
+        speed = statistics.geometric_mean(a / b for a, b in filter(None, pairs))
         print(f"| {rival} | {' | '.join(cells)} | {speed:.3f} |", flush=True)
