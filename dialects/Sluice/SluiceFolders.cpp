@@ -123,6 +123,8 @@ static bool shapesFit(QuantizeOp op, ValueRange operands) {
 }
 
 static bool shapesFit(ScaledMatmulOp op, ValueRange operands) {
+  if (op.getGroups())
+    return false;
   ScaledMatmulOp::Adaptor next(operands, op);
   ArrayRef<int64_t> lhs = getShape(next.getLhs());
   ArrayRef<int64_t> rhs = getShape(next.getRhs());
@@ -156,7 +158,7 @@ static LogicalResult absorbCasts(OpT op, PatternRewriter &rewriter) {
 static LogicalResult replaceEmptySum(ScaledMatmulOp op,
                                      PatternRewriter &rewriter) {
   auto isEmpty = [](const ScaledMatmulOp::Factor &factor) {
-    return getShape(factor.values)[1] == 0;
+    return getShape(factor.values).back() == 0;
   };
   ReifiedRankedShapedTypeDims dims;
   if (!op.getResult() || !llvm::all_of(op.getFactors(), isEmpty) ||

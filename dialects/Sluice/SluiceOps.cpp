@@ -149,15 +149,17 @@ LogicalResult QuantizeOp::reifyResultShapes(OpBuilder &b,
 std::array<ScaledMatmulOp::Factor, 2> ScaledMatmulOp::getFactors() {
   ArrayRef<int64_t> none;
   return {Factor{"lhs", getLhs(), getLhsScale(), getLhsBlock().value_or(none)},
-          Factor{"rhs", getRhs(), getRhsScale(), getRhsBlock().value_or(none)}};
+          Factor{"rhs", getRhs(), getRhsScale(), getRhsBlock().value_or(none),
+                 getGroups() ? 1 : 0}};
 }
 
 static LogicalResult verifyFactor(Operation *op, ScaledMatmulOp::Factor factor,
                                   bool hasBlock) {
   ArrayRef<int64_t> shape = getShape(factor.values);
-  if (shape.size() != 2)
+  if (std::ssize(shape) != factor.rowDim + 2)
     return op->emitOpError("expected ")
-           << factor.name << " to have rank 2, but got " << shape.size();
+           << factor.name << " to have rank " << factor.rowDim + 2
+           << ", but got " << shape.size();
   if (!factor.scales && hasBlock)
     return op->emitOpError("expected scales for ")
            << factor.name << ", which has a block";
@@ -165,8 +167,20 @@ static LogicalResult verifyFactor(Operation *op, ScaledMatmulOp::Factor factor,
     return success();
   if (failed(verifyBlock(op, "the block of " + factor.name, factor.block, 2)))
     return failure();
+  SmallVector<int64_t> block(factor.rowDim, 1);
+  llvm::append_range(block, factor.block);
   return verifyShape(op, "the scales of " + factor.name, factor.scales,
-                     QuantizeOp::getScaleShape(shape, factor.block));
+                     QuantizeOp::getScaleShape(shape, block));
+}
+
+static LogicalResult verifyGroups(ScaledMatmulOp op) {
+  if (std::optional<ArrayRef<int64_t>> block = op.getLhsBlock();
+      block && std::abs(block->front()) != 1)
+    return op.emitOpError("expected a block of 1 or -1 rows beside groups, but "
+                          "got ")
+           << block->front();
+  return verifyShape(op, "the groups", op.getGroups(),
+                     getShape(op.getRhs()).front());
 }
 
 LogicalResult ScaledMatmulOp::verify() {
@@ -176,11 +190,12 @@ LogicalResult ScaledMatmulOp::verify() {
   auto [lhs, rhs] = getFactors();
   if (failed(verifyForm(*this)) ||
       failed(verifyFactor(*this, lhs, getLhsBlock().has_value())) ||
-      failed(verifyFactor(*this, rhs, getRhsBlock().has_value())))
+      failed(verifyFactor(*this, rhs, getRhsBlock().has_value())) ||
+      (getGroups() && failed(verifyGroups(*this))))
     return failure();
 
   ArrayRef<int64_t> lhsShape = getShape(getLhs());
-  ArrayRef<int64_t> rhsShape = getShape(getRhs());
+  ArrayRef<int64_t> rhsShape = getShape(getRhs()).take_back(2);
   if (failed(verifyCompatibleDims({lhsShape[1], rhsShape[1]})))
     return emitOpError("expected lhs [M, K] and rhs [N, K] to agree on K, but "
                        "got ")
@@ -212,7 +227,9 @@ ScaledMatmulOp::reifyResultShapes(OpBuilder &b,
   if (!getResult())
     return success();
   dims.push_back(reifyShape(b, getResult(), [&](int64_t dim) {
-    return b.createOrFold<tensor::DimOp>(getLoc(), getFactors()[dim].values, 0);
+    Factor factor = getFactors()[dim];
+    return b.createOrFold<tensor::DimOp>(getLoc(), factor.values,
+                                         factor.rowDim);
   }));
   return success();
 }

@@ -91,12 +91,19 @@ static LogicalResult verifyRows(OpT op, MemRefType memory, VectorType tile) {
 }
 
 template <typename OpT>
-static LogicalResult verifyCopy(OpT op, VectorType tile) {
+static LogicalResult verifySource(OpT op) {
   auto kernel = op->template getParentOfType<KernelOp>();
   if (!kernel || !llvm::set_is_subset(
                      getChoices(op.getSource()),
                      DenseSet<Value>(llvm::from_range, kernel.getInputs())))
     return op.emitOpError("must copy straight from one of a kernel's `ins`");
+  return success();
+}
+
+template <typename OpT>
+static LogicalResult verifyCopy(OpT op, VectorType tile) {
+  if (failed(verifySource(op)))
+    return failure();
   MemRefType source = op.getSource().getType();
   if (op.gathers())
     return verifyRows(op, source, tile);
@@ -115,6 +122,21 @@ LogicalResult CopyOp::verify() {
 
 LogicalResult FillOp::verify() {
   return verifyCopy(*this, getQueue().getType().getTile());
+}
+
+VectorType PreloadOp::getTile() {
+  if (!getBox())
+    return {};
+  return VectorType::get(*getBox(), getSource().getType().getElementType());
+}
+
+LogicalResult PreloadOp::verify() {
+  if (getBox()
+          ? getSource().getType().getRank() != 2 || getIndices().size() != 2
+          : !getIndices().empty())
+    return emitOpError("needs a matrix, a row, a column and a box to fetch a "
+                       "block");
+  return verifySource(*this);
 }
 
 LogicalResult ScatterOp::verify() {

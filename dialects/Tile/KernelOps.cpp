@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -40,6 +41,8 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &result) {
     return failure();
   if (succeeded(parser.parseOptionalKeyword("portable")))
     properties.portable = parser.getBuilder().getUnitAttr();
+  if (succeeded(parser.parseOptionalKeyword("early")))
+    properties.early = parser.getBuilder().getUnitAttr();
   if (parseArguments("ins"))
     return failure();
   size_t numInputs = arguments.size();
@@ -69,7 +72,8 @@ void KernelOp::print(OpAsmPrinter &printer) {
   };
   printer << ' ';
   printer.printSymbolName(getSymName());
-  printer << (getPortable() ? " portable" : "") << " ins(";
+  printer << (getPortable() ? " portable" : "") << (getEarly() ? " early" : "")
+          << " ins(";
   llvm::interleaveComma(getInputs(), printer, printArgument);
   printer << ") outs(";
   llvm::interleaveComma(getOutputs(), printer, printArgument);
@@ -100,6 +104,19 @@ LogicalResult KernelOp::verify() {
   return verifyLayouts(*this, getLayouts(), getWarps());
 }
 
+bool tile::canRunEarly(Operation *op) {
+  WalkResult walk = op->walk([](Operation *nested) {
+    bool onlyHoldsOps =
+        nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
+        !isa<MemoryEffectOpInterface>(nested);
+    return isa<PreloadOp, RingOp>(nested) || onlyHoldsOps ||
+                   isMemoryEffectFree(nested)
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
+  });
+  return !walk.wasInterrupted();
+}
+
 static LogicalResult verifyRoles(KernelOp kernel) {
   if (kernel.getOps<RoleOp>().empty())
     return success();
@@ -107,9 +124,9 @@ static LogicalResult verifyRoles(KernelOp kernel) {
   for (Operation &op : *kernel.getBody()) {
     if (auto role = dyn_cast<RoleOp>(op))
       warps += role.getWarps();
-    else if (warps != 0 || !(isa<RingOp>(op) || isMemoryEffectFree(&op)))
+    else if (warps != 0 || !canRunEarly(&op))
       return op.emitOpError(
-          "must be inside a role: only rings and ops without "
+          "must be inside a role: only rings, preloads and ops without "
           "effects may come before the roles, and none after");
   }
   if (std::cmp_not_equal(warps, kernel.getWarps()))
@@ -124,6 +141,10 @@ LogicalResult KernelOp::verifyRegions() {
     op.getEffects<MemoryEffects::Write>(effects);
     for (const auto &effect : effects) {
       Value target = effect.getValue();
+      if (auto view = target && isa<vector::TransferWriteOp>(op)
+                          ? target.getDefiningOp<memref::ReinterpretCastOp>()
+                          : nullptr)
+        target = view.getSource();
       if (target && !llvm::is_contained(getOutputs(), target)) {
         op.emitOpError("must write straight to one of the kernel's `outs`");
         return WalkResult::interrupt();

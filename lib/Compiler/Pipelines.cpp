@@ -40,6 +40,7 @@ static constexpr StringLiteral kOptionalPasses[] = {"raise",
                                                     "pipeline-loads",
                                                     "specialize-warps",
                                                     "hoist-scales",
+                                                    "overlap-launches",
                                                     "rewrite-gathers",
                                                     "schedule-collectives",
                                                     "minimal-collectives",
@@ -117,6 +118,8 @@ static void addTileStage(OpPassManager &pm, const LowerOptions &options,
     pm.addPass(createSpecializeWarpsPass());
   if (isEnabled(options, "hoist-scales"))
     pm.addPass(createHoistScalesPass({name}));
+  if (target.warpgroup && isEnabled(options, "overlap-launches"))
+    pm.addPass(createOverlapLaunchesPass());
   pm.addPass(createDistributePass({name}));
   addCleanup(pm);
 }

@@ -7,6 +7,7 @@
 
 #include "Runtime/Cuda.h"
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <dlfcn.h>
@@ -81,6 +82,17 @@ bool CudaDriver::canRun(std::string_view chip, std::string_view target) const {
 
 SluiceStatus CudaDriver::allowSharedMemory(void *function, int bytes) const {
   return setFunctionAttribute(function, cuda::kMaxSharedBytes, bytes);
+}
+
+SluiceStatus CudaDriver::launchEarly(void *function, const Dim3 &grid,
+                                     const Dim3 &block, int64_t sharedBytes,
+                                     void *stream, void **parameters) const {
+  cuda::LaunchFlag flag{cuda::kStartsEarly};
+  cuda::Launch launch{{},     {},    static_cast<unsigned>(sharedBytes),
+                      stream, &flag, 1};
+  std::ranges::copy(grid, launch.grid.begin());
+  std::ranges::copy(block, launch.block.begin());
+  return launchKernelWith(&launch, function, parameters, nullptr);
 }
 
 SluiceStatus CudaDriver::selectDevice(int device) const {

@@ -21,6 +21,8 @@
   X(fillWords, cuMemsetD32Async, void *, unsigned, size_t, void *)             \
   X(copyRows, cuMemcpy2DAsync_v2, const cuda::RowCopy *, void *)               \
   X(setFunctionAttribute, cuFuncSetAttribute, void *, int, int)                \
+  X(launchKernelWith, cuLaunchKernelEx, const cuda::Launch *, void *, void **, \
+    void **)                                                                   \
   X(encodeTensorMap, cuTensorMapEncodeTiled, void *, int, uint32_t, void *,    \
     const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *,    \
     int, int, int, int)
@@ -30,6 +32,7 @@
   X(kCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)        \
   X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)        \
   X(kMaxSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)       \
+  X(kStartsEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)    \
   X(kDeviceMemory, CU_MEMORYTYPE_DEVICE, 2)                                    \
   X(kMapUint8, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                               \
   X(kMapUint16, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                             \
@@ -61,6 +64,21 @@ struct RowCopy {
   Side from, to;
   size_t bytes, rows;
 };
+
+/// A CUlaunchAttribute that is a flag.
+struct LaunchFlag {
+  int id;
+  alignas(8) std::array<int, 16> value = {1};
+};
+
+/// A CUlaunchConfig.
+struct Launch {
+  std::array<unsigned, 3> grid, block;
+  unsigned sharedBytes;
+  void *stream;
+  const LaunchFlag *flags;
+  unsigned numFlags;
+};
 } // namespace cuda
 
 /// Works in the thread's context. If the thread has none, makes device 0's
@@ -74,6 +92,9 @@ public:
   bool canRun(std::string_view chip, std::string_view target) const override;
   bool fitsLaunch(const Dim3 &, const Dim3 &) const override { return true; }
   SluiceStatus allowSharedMemory(void *function, int bytes) const override;
+  SluiceStatus launchEarly(void *function, const Dim3 &grid, const Dim3 &block,
+                           int64_t sharedBytes, void *stream,
+                           void **parameters) const override;
   SluiceStatus selectDevice(int device) const override;
   SluiceStatus findContext(Context &context) const override;
   SluiceStatus enterContext(Context context) const override;

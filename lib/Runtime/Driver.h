@@ -169,6 +169,19 @@ public:
   virtual bool fitsLaunch(const Dim3 &grid, const Dim3 &block) const = 0;
   virtual SluiceStatus allowSharedMemory(void *function, int bytes) const = 0;
 
+  SluiceStatus launch(void *function, const Dim3 &grid, const Dim3 &block,
+                      int64_t sharedBytes, void *stream,
+                      void **parameters) const {
+    return launchKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
+                        block[2], sharedBytes, stream, parameters, nullptr);
+  }
+  /// The same, but the kernel may start before the previous one has ended.
+  virtual SluiceStatus launchEarly(void *function, const Dim3 &grid,
+                                   const Dim3 &block, int64_t sharedBytes,
+                                   void *stream, void **parameters) const {
+    return launch(function, grid, block, sharedBytes, stream, parameters);
+  }
+
   /// Makes the device of this number the thread's.
   virtual SluiceStatus selectDevice(int device) const = 0;
   virtual SluiceStatus findContext(Context &context) const = 0;

@@ -137,7 +137,7 @@ static bool fitsLaunch(const Dim3 &size) {
 static SluiceStatus launch(const LoadedProgram &loaded,
                            LoadedProgram::Kernel &kernel, const Dim3 &grid,
                            const Dim3 &block, int64_t sharedBytes, void *stream,
-                           void **parameters) {
+                           void **parameters, bool isEarly) {
   if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0)
     return SLUICE_OK;
   if (!fitsLaunch(grid) || !fitsLaunch(block) ||
@@ -148,12 +148,24 @@ static SluiceStatus launch(const LoadedProgram &loaded,
                 grid[0], grid[1], grid[2], block[0], block[1], block[2]);
   SLUICE_TRY(allowSharedMemory(loaded, kernel, sharedBytes));
   auto enqueue = [&] {
-    return loaded.driver->launchKernel(
-        kernel.function, grid[0], grid[1], grid[2], block[0], block[1],
-        block[2], sharedBytes, stream, parameters, nullptr);
+    return (loaded.driver->*(isEarly ? &Driver::launchEarly : &Driver::launch))(
+        kernel.function, grid, block, sharedBytes, stream, parameters);
   };
   Observer *observer = Observer::current();
   return observer ? observer->launch(kernel.name, stream, enqueue) : enqueue();
+}
+
+static SluiceStatus launchInCall(int64_t kernel, const Dim3 &grid,
+                                 const Dim3 &block, int64_t sharedBytes,
+                                 void **parameters, bool isEarly) {
+  Call &call = Call::current();
+  LoadedProgram::Kernel &loaded = call.device->kernels[kernel];
+  SluiceStatus status = launch(*call.device, loaded, grid, block, sharedBytes,
+                               call.stream, parameters, isEarly);
+  if (status == SLUICE_OK)
+    return SLUICE_OK;
+  return call.record(
+      fail(status, "launching %s: %s", loaded.name, sluiceLastError()));
 }
 
 SluiceStatus sluice::runtime::sluiceLaunch(int64_t kernel, int64_t gridX,
@@ -161,15 +173,15 @@ SluiceStatus sluice::runtime::sluiceLaunch(int64_t kernel, int64_t gridX,
                                            int64_t blockX, int64_t blockY,
                                            int64_t blockZ, int64_t sharedBytes,
                                            void **parameters) {
-  Call &call = Call::current();
-  LoadedProgram::Kernel &loaded = call.device->kernels[kernel];
-  SluiceStatus status =
-      launch(*call.device, loaded, {gridX, gridY, gridZ},
-             {blockX, blockY, blockZ}, sharedBytes, call.stream, parameters);
-  if (status == SLUICE_OK)
-    return SLUICE_OK;
-  return call.record(
-      fail(status, "launching %s: %s", loaded.name, sluiceLastError()));
+  return launchInCall(kernel, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
+                      sharedBytes, parameters, /*isEarly=*/false);
+}
+
+SluiceStatus sluice::runtime::sluiceLaunchEarly(
+    int64_t kernel, int64_t gridX, int64_t gridY, int64_t gridZ, int64_t blockX,
+    int64_t blockY, int64_t blockZ, int64_t sharedBytes, void **parameters) {
+  return launchInCall(kernel, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
+                      sharedBytes, parameters, /*isEarly=*/true);
 }
 
 SluiceStatus sluice::runtime::sluiceEncodeTensorMap(

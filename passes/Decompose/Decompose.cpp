@@ -170,33 +170,52 @@ static Value multiplyTensors(KernelBuilder &b, ScaledMatmulOp op) {
   });
 }
 
-/// After bufferization there is no room for temporaries, so each element of
-/// the product dequantises its own terms.
-static void multiplyBuffers(KernelBuilder &b, ScaledMatmulOp op) {
-  mapElements(b, {}, op.getBuffer(), [&](ValueRange) {
+/// The group that holds `row`, or the number of groups if none does.
+static Value findGroup(KernelBuilder &b, ScaledMatmulOp op, Int row) {
+  auto visit = [&](Int group, Span rows, ValueRange found) {
+    return SmallVector<Value>{b.select(row >= rows.begin, group, found[0])};
+  };
+  return forEachGroup(b, op.getGroups(), b.dim(op.getLhs(), 0),
+                      Value(b.index(0)), visit)[0];
+}
+
+/// Each element of the product dequantises its own terms: after bufferization
+/// there is no room for temporaries, and with groups no one right matrix.
+static Value multiplyElements(KernelBuilder &b, ScaledMatmulOp op,
+                              Value output) {
+  return mapElements(b, {}, output, [&](ValueRange) {
     Int m = b.wrap(linalg::IndexOp::create(b, 0));
     Int n = b.wrap(linalg::IndexOp::create(b, 1));
+    Value group, depth = b.dim(op.getLhs(), 1);
+    if (op.getGroups()) {
+      group = findGroup(b, op, m);
+      depth =
+          b.select(b.wrap(group) < b.dim(op.getGroups(), 0), depth, b.index(0));
+    }
     auto addTerm = [&](Int k, ValueRange sum) -> SmallVector<Value> {
       Value lhs = readScaled(b, op.getFactors()[0], m, k);
-      Value rhs = readScaled(b, op.getFactors()[1], n, k);
+      Value rhs = readScaled(b, op.getFactors()[1], n, k, group);
       return {
           arith::AddFOp::create(b, sum[0], arith::MulFOp::create(b, lhs, rhs))};
     };
-    Value sum = b.loop(b.index(0), b.dim(op.getLhs(), 1), b.index(1),
+    Value sum = b.loop(b.index(0), b.wrap(depth), b.index(1),
                        b.real(b.getF32Type(), 0), addTerm)[0];
-    return b.convertFloat(sum, getElementTypeOrSelf(op.getBuffer()));
+    return b.convertFloat(sum, getElementTypeOrSelf(output));
   });
 }
 
 static LogicalResult decomposeMatmul(ScaledMatmulOp op,
                                      PatternRewriter &rewriter) {
   KernelBuilder b(op.getLoc(), rewriter);
-  if (op.getResult()) {
+  if (op.getBuffer()) {
+    multiplyElements(b, op, op.getBuffer());
+    rewriter.eraseOp(op);
+  } else if (op.getGroups()) {
+    rewriter.replaceOp(
+        op, multiplyElements(b, op, getDestinations(b, op, {}).front()));
+  } else {
     rewriter.replaceOp(op, multiplyTensors(b, op));
-    return success();
   }
-  multiplyBuffers(b, op);
-  rewriter.eraseOp(op);
   return success();
 }
 

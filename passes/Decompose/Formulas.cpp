@@ -48,22 +48,54 @@ Value formulas::widen(KernelBuilder &b, Value value) {
       b, withElements(value.getType(), b.getF32Type()), value);
 }
 
-Value formulas::read(KernelBuilder &b, Value array, ValueRange indices) {
+static Value load(KernelBuilder &b, Value array, ValueRange indices) {
   if (isa<MemRefType>(array.getType()))
-    return widen(b, memref::LoadOp::create(b, array, indices));
-  return widen(b, tensor::ExtractOp::create(b, array, indices));
+    return memref::LoadOp::create(b, array, indices);
+  return tensor::ExtractOp::create(b, array, indices);
+}
+
+Value formulas::read(KernelBuilder &b, Value array, ValueRange indices) {
+  return widen(b, load(b, array, indices));
 }
 
 Value formulas::readScaled(KernelBuilder &b,
-                           const ScaledMatmulOp::Factor &factor, Int row,
-                           Int k) {
-  Value value = read(b, factor.values, {row, k});
+                           const ScaledMatmulOp::Factor &factor, Int row, Int k,
+                           Value group) {
+  auto readAt = [&](Value array, Value i, Value j) {
+    return read(b, array,
+                ArrayRef<Value>{group, i, j}.drop_front(group ? 0 : 1));
+  };
+  Value value = readAt(factor.values, row, k);
   if (!factor.scales)
     return value;
-  Value scale = read(b, factor.scales,
-                     {getBlockIndex(b, row, factor.block[0]),
-                      getBlockIndex(b, k, factor.block[1])});
-  return arith::MulFOp::create(b, value, scale);
+  Int blockRow = getBlockIndex(b, row, factor.block[0]);
+  return arith::MulFOp::create(
+      b, value,
+      readAt(factor.scales, blockRow, getBlockIndex(b, k, factor.block[1])));
+}
+
+SmallVector<Value> formulas::forEachGroup(
+    KernelBuilder &b, Value sizes, Int rows, ValueRange initial,
+    function_ref<SmallVector<Value>(Int, Span, ValueRange)> body) {
+  Int count = b.dim(sizes, 0);
+  auto step = [&](Int group, ValueRange carried) {
+    Int begin = b.wrap(carried.back()), rest = rows - begin;
+    auto readSize = [&]() -> Value {
+      return b.wrap(load(b, sizes, Value(group)))
+          .toSigned(b.getIndexType())
+          .clamp(0, rest.to(b.getIndexType()))
+          .to(rows.getType());
+    };
+    Int end = begin + b.choose(group < count, readSize, [&] { return rest; });
+    SmallVector<Value> next = body(group, {begin, end}, carried.drop_back());
+    next.push_back(end);
+    return next;
+  };
+  SmallVector<Value> carried(initial);
+  carried.push_back(b.constant(rows.getType(), 0));
+  carried = b.loop(b.index(0), count + 1, b.index(1), carried, step);
+  carried.pop_back();
+  return carried;
 }
 
 Value formulas::updateAmax(KernelBuilder &b, Value amax, Value x) {

@@ -38,9 +38,16 @@ Type withElements(Type type, Type elements);
 Value widen(KernelBuilder &b, Value value);
 /// One element of a tensor or memref, as `f32`.
 Value read(KernelBuilder &b, Value array, ValueRange indices);
-/// One element of a matrix times its scale, as `f32`.
+/// One element of a matrix, or of that of `group`, times its scale, as `f32`.
 Value readScaled(KernelBuilder &b, const ScaledMatmulOp::Factor &factor,
-                 Int row, Int k);
+                 Int row, Int k, Value group = nullptr);
+
+/// Loops over the groups that `sizes` make of `rows`, and then over one more,
+/// which has the rest. Spans have the type of `rows`. `body` maps the carried
+/// values to the next group's.
+SmallVector<Value> forEachGroup(
+    KernelBuilder &b, Value sizes, Int rows, ValueRange initial,
+    function_ref<SmallVector<Value>(Int group, Span rows, ValueRange)> body);
 
 /// `max(amax, |x|)` on `f32` scalars or vectors. NaN wins.
 Value updateAmax(KernelBuilder &b, Value amax, Value x);

@@ -1,8 +1,10 @@
 sluice_add_component(SluiceDistribute
   Distribute.cpp
   Distributor.cpp
+  EarlyStart.cpp
   Exchanges.cpp
   Gathers.cpp
+  Hopper/Appends.cpp
   Hopper/HopperKernel.cpp
   Hopper/Products.cpp
   Hopper/Rings.cpp

@@ -53,10 +53,12 @@ void Distributor::rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function) {
       operand = memref::CastOp::create(b, type, operand);
   extendLaunch(launch, operands);
   Value one = b.index(1);
-  gpu::LaunchFuncOp::create(
+  auto launched = gpu::LaunchFuncOp::create(
       b, function, gpu::KernelDim3{launch.getWorkgroups(), one, one},
       gpu::KernelDim3{b.index(warps * target.warpSize), one, one},
       b.i32(getSharedBytes()), operands);
+  if (startsEarly(kernel, target))
+    launched->setAttr(kEarlyAttr, b.getUnitAttr());
   launch.erase();
 }
 

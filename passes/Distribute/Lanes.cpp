@@ -30,6 +30,7 @@ void Lanes::distribute(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<RingOp, RoleOp>([](auto) {})
       .Case([&](FillOp fill) { distributeFill(fill); })
+      .Case([&](PreloadOp preload) { distributePreload(preload); })
       .Case([&](PutOp put) { distributePut(put); })
       .Case([&](WaitTilesOp wait) { distributeWait(wait); })
       .Case([&](ReleaseOp release) { distributeRelease(release); })

@@ -57,6 +57,8 @@ public:
   virtual ~Lanes() = default;
 
   void distribute(Block &block);
+  /// All of it but its roles.
+  void distributeKernel(KernelOp kernel);
   const IRMapping &getMapping() const { return mapping; }
 
 protected:
@@ -94,8 +96,9 @@ protected:
   Int countInside(Int size, Int first, int64_t most);
 
   // Hopper's products: Wgmma.cpp.
-  /// Computes `mma` into `initial`, which it ignores without an accumulator.
-  void multiplyInWarpgroups(MmaOp mma, ValueRange initial);
+  /// Computes `products` with one wait. The first goes into `initial`, which it
+  /// ignores without an accumulator. A later one has none, or the one before.
+  void multiplyInWarpgroups(ArrayRef<MmaOp> products, ValueRange initial);
   /// Keeps what computes `registers` before this point, and their uses after.
   SmallVector<Value> pin(ValueRange registers);
   /// Lets the copy and matrix units see this lane's stores to shared memory.
@@ -127,6 +130,7 @@ private:
   void distributeWhole(Operation *op);
   void distributeView(Operation *view);
   void distributeRead(ReadOp read);
+  void distributePreload(PreloadOp preload);
   void distributeApproximation(arith::ArithFastMathInterface op);
   /// The position of this lane's first register.
   std::array<Int, 2> getOrigin(LayoutAttr layout);
@@ -137,6 +141,9 @@ private:
 
   Value getDescriptor(Value shared, Int row, int64_t columnBytes,
                       bool transposed);
+  /// Gives the structure of sums that one instruction will leave.
+  Value startInstruction(MmaOp mma, int64_t step, Value sums,
+                         ArrayRef<Value> lhsWords);
 
   /// What another lane holds as `value`.
   Value exchange(Value value, Int lane, gpu::ShuffleMode mode);

@@ -148,7 +148,7 @@ static LogicalResult verifyOp(Operation *op, const Target &target,
   if (failed(verifyHasLayouts(op, target)))
     return failure();
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<RoleOp, RingOp, WaitTilesOp, PutOp, ReadOp, ReleaseOp,
+      .Case<RoleOp, RingOp, WaitTilesOp, PreloadOp, PutOp, ReadOp, ReleaseOp,
             vector::StepOp, vector::ReductionOp>([](auto) { return success(); })
       .Case([&](FillOp fill) {
         if (portable)

@@ -105,6 +105,13 @@ static unsigned countZeroBits(Value value, unsigned depth) {
         int64_t shift = getConstantIntValue(op.getRhs()).value_or(0);
         return of(op.getLhs()) + std::clamp<int64_t>(shift, 0, 64);
       })
+      .Case([&](arith::DivUIOp op) -> unsigned {
+        uint64_t divisor = getConstantIntValue(op.getRhs()).value_or(0);
+        if (!llvm::isPowerOf2_64(divisor))
+          return 0;
+        unsigned zeros = std::min(of(op.getLhs()), 64U);
+        return zeros - std::min(zeros, llvm::Log2_64(divisor));
+      })
       .Case([](affine::AffineApplyOp op) {
         return llvm::countr_zero(static_cast<uint64_t>(
             op.getMap().getResult(0).getLargestKnownDivisor()));

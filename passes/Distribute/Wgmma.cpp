@@ -100,53 +100,84 @@ static Value multiplyRegisters(KernelBuilder &b, MmaOp mma, Value sums,
   return createAssembly(b, sums.getType(), operands, text, constraints);
 }
 
-void Lanes::multiplyInWarpgroups(MmaOp mma, ValueRange initial) {
+Value Lanes::startInstruction(MmaOp mma, int64_t step, Value sums,
+                              ArrayRef<Value> lhsWords) {
   const WarpgroupInstruction &matrix = *workgroup.target.warpgroup;
-  int64_t size =
-      cast<VectorType>(getLaneType(mma, mma.getType())).getDimSize(0);
-  auto type = LLVM::LLVMStructType::getLiteral(
-      b.getContext(), SmallVector<Type>(size, b.getF32Type()));
-  Value sums = LLVM::UndefOp::create(b, type);
+  VectorType lhs = mma.getLhsTile();
+  int64_t depth = matrix.depthBytes / getElementBytes(lhs);
+  int64_t at = step * matrix.depthBytes;
+  bool adds = step != 0 || mma.getAccumulator();
+  bool transposed = mma.getDepthMajor().has_value();
+  Value left = lhsWords.empty()
+                   ? getDescriptor(mma.getLhs(),
+                                   warp / matrix.warps * matrix.rows, at, false)
+                   : Value();
+  Value right =
+      getDescriptor(mma.getRhs(), b.i32(transposed ? step * depth : 0),
+                    transposed ? 0 : at, transposed);
+  if (!left)
+    return multiplyRegisters(
+        b, mma, sums, lhsWords.slice(step * kLhsWords, kLhsWords), right, adds);
+  return NVVM::WgmmaMmaAsyncOp::create(
+      b, sums.getType(), sums, left, right,
+      b.getAttr<NVVM::MMAShapeAttr>(matrix.rows, mma.getType().getDimSize(1),
+                                    depth),
+      getOperandType(lhs), getOperandType(mma.getRhsTile()),
+      NVVM::WGMMATypes::f32,
+      adds ? NVVM::WGMMAScaleOut::one : NVVM::WGMMAScaleOut::zero,
+      NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, NVVM::MMALayout::row,
+      transposed ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+      /*satfinite=*/nullptr);
+}
+
+void Lanes::multiplyInWarpgroups(ArrayRef<MmaOp> products, ValueRange initial) {
+  auto createSums = [&](MmaOp mma) -> Value {
+    auto registers = cast<VectorType>(getLaneType(mma, mma.getType()));
+    return LLVM::UndefOp::create(
+        b, LLVM::LLVMStructType::getLiteral(
+               b.getContext(),
+               SmallVector<Type>(registers.getDimSize(0), b.getF32Type())));
+  };
+  MmaOp first = products.front();
+  Value sums = createSums(first);
   for (auto [i, element] : llvm::enumerate(initial))
     sums =
         LLVM::InsertValueOp::create(b, sums, element, static_cast<int64_t>(i));
 
   // A product's layout is also that of the instruction's left operand.
   SmallVector<Value> words;
-  if (isa<VectorType>(mma.getLhs().getType()))
-    words = pin(packWords(b, getRegisters(mma, mma.getLhs())));
+  if (isa<VectorType>(first.getLhs().getType()))
+    words = pin(packWords(b, getRegisters(first, first.getLhs())));
 
-  VectorType lhs = mma.getLhsTile();
-  int64_t depth = matrix.depthBytes / getElementBytes(lhs);
-  auto shape = b.getAttr<NVVM::MMAShapeAttr>(
-      matrix.rows, mma.getType().getDimSize(1), depth);
-  bool transposed = mma.getDepthMajor().has_value();
-  Int firstRow = warp / matrix.warps * matrix.rows;
+  // The instructions of each sum, in their order.
+  struct Sum {
+    Value structure;
+    SmallVector<std::pair<MmaOp, int64_t>> instructions = {};
+  };
+  SmallVector<Sum> all = {{sums}};
+  size_t longest = 0;
+  for (MmaOp mma : products) {
+    if (mma != first && !mma.getAccumulator())
+      all.push_back({createSums(mma)});
+    for (int64_t step : llvm::seq(getRowBytes(mma.getLhsTile()) /
+                                  workgroup.target.warpgroup->depthBytes))
+      all.back().instructions.emplace_back(mma, step);
+    longest = std::max(longest, all.back().instructions.size());
+  }
+
+  // A narrow instruction would wait for the last one of its own sum.
   NVVM::WgmmaFenceAlignedOp::create(b);
-  for (int64_t step = 0; step < mma.getDepth() / depth; ++step) {
-    bool adds = step != 0 || mma.getAccumulator();
-    int64_t at = step * matrix.depthBytes;
-    Value left = words.empty()
-                     ? getDescriptor(mma.getLhs(), firstRow, at, false)
-                     : Value();
-    Value right =
-        getDescriptor(mma.getRhs(), b.i32(transposed ? step * depth : 0),
-                      transposed ? 0 : at, transposed);
-    if (!left) {
-      sums = multiplyRegisters(
-          b, mma, sums, ArrayRef(words).slice(step * kLhsWords, kLhsWords),
-          right, adds);
-      continue;
+  for (size_t i : llvm::seq(longest)) {
+    for (auto &[structure, instructions] : all) {
+      if (i >= instructions.size())
+        continue;
+      auto [mma, step] = instructions[i];
+      structure = startInstruction(mma, step, structure,
+                                   mma == first ? words : ArrayRef<Value>());
     }
-    sums = NVVM::WgmmaMmaAsyncOp::create(
-        b, type, sums, left, right, shape, getOperandType(lhs),
-        getOperandType(mma.getRhsTile()), NVVM::WGMMATypes::f32,
-        adds ? NVVM::WGMMAScaleOut::one : NVVM::WGMMAScaleOut::zero,
-        NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, NVVM::MMALayout::row,
-        transposed ? NVVM::MMALayout::row : NVVM::MMALayout::col,
-        /*satfinite=*/nullptr);
   }
   NVVM::WgmmaGroupSyncAlignedOp::create(b);
   NVVM::WgmmaWaitGroupSyncOp::create(b, 0);
-  setRegisters(mma, pin(getMembers(b, sums)));
+  for (auto &[structure, instructions] : all)
+    setRegisters(instructions.back().first, pin(getMembers(b, structure)));
 }

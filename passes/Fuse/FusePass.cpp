@@ -86,7 +86,9 @@ static FusionOp createFusion(RewriterBase &rewriter,
 static void fuseAnchors(RewriterBase &rewriter, Block &block) {
   auto anchors = llvm::filter_to_vector(
       llvm::make_pointer_range(block), [](Operation *op) {
-        return isa<ScaledMatmulOp, CacheUpdateOp, PagedAttentionOp>(op) &&
+        auto matmul = dyn_cast<ScaledMatmulOp>(op);
+        return (matmul ? !matmul.getGroups()
+                       : isa<CacheUpdateOp, PagedAttentionOp>(op)) &&
                op->getNumResults() != 0;
       });
   DenseSet<Operation *> taken;

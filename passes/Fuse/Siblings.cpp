@@ -37,8 +37,8 @@ static bool areSiblings(ScaledMatmulOp first, ScaledMatmulOp second) {
            rows <= block[0] &&
            rows < cast<ShapedType>(other.getRhs().getType()).getDimSize(0);
   };
-  return first.getResult() && second.getResult() &&
-         first.getLhs() == second.getLhs() &&
+  return first.getResult() && second.getResult() && !first.getGroups() &&
+         !second.getGroups() && first.getLhs() == second.getLhs() &&
          first.getLhsScale() == second.getLhsScale() &&
          first.getLhsBlock() == second.getLhsBlock() &&
          first.getTile() == second.getTile() &&

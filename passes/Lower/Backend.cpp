@@ -81,7 +81,7 @@ static llvm::Error optimize(llvm::Module &module,
       ">";
   // Unoptimised code generation is fast only for scalars.
   if (machine.getOptLevel() == llvm::CodeGenOptLevel::None)
-    pipeline = "function(scalarizer<load-store>,instsimplify,adce)";
+    pipeline = "globaldce,function(scalarizer<load-store>,instsimplify,adce)";
   LLVMErrorRef error =
       LLVMRunPasses(llvm::wrap(&module), pipeline.c_str(),
                     reinterpret_cast<LLVMTargetMachineRef>(&machine), options);

@@ -7,6 +7,7 @@
 
 #include "Lower/Conversion.h"
 #include "Lower/HostCode.h"
+#include "Support/Attributes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
@@ -173,7 +174,10 @@ FailureOr<EmbeddedKernels> mlir::sluice::lowerLaunches(HostBuilder &b,
               places.try_emplace(launch.getKernelName(), places.size());
           if (isNew)
             kernels.names.push_back(place->first);
-          return lowerLaunch(launch, b, "sluiceLaunch", b.i64(place->second));
+          return lowerLaunch(launch, b,
+                             launch->hasAttr(kEarlyAttr) ? "sluiceLaunchEarly"
+                                                         : "sluiceLaunch",
+                             b.i64(place->second));
         })
         .Case<tile::TensorMapOp, tile::ProcessorCountOp>(
             [&](auto known) { return lower(known, b, target); })

@@ -1,6 +1,7 @@
 sluice_add_component(SluiceOutline
   CheckShapes.cpp
   CpuAttention.cpp
+  CpuGroupedMatmul.cpp
   CpuKernels.cpp
   CpuMatmul.cpp
   FuseElementwise.cpp

@@ -143,14 +143,19 @@ private:
   }
 
   void check(ScaledMatmulOp matmul) {
-    requireSize(matmul.getRhs(), 1, b.dim(matmul.getLhs(), 1),
+    Value rhs = matmul.getRhs();
+    requireSize(rhs, getType(rhs).getRank() - 1, b.dim(matmul.getLhs(), 1),
                 "lhs and rhs to agree on K");
+    if (Value groups = matmul.getGroups())
+      requireSize(groups, 0, b.dim(rhs, 0), "one size for each matrix of rhs");
     for (int64_t side : {0, 1}) {
       ScaledMatmulOp::Factor factor = matmul.getFactors()[side];
-      requireSize(matmul.getOutput(), side, b.dim(factor.values, 0),
+      requireSize(matmul.getOutput(), side, b.dim(factor.values, factor.rowDim),
                   factor.name + " and the result to agree on " +
                       (side == 0 ? "M" : "N"));
-      checkScales(factor.values, factor.scales, factor.block, factor.name);
+      SmallVector<int64_t> block(factor.scales ? factor.rowDim : 0, 1);
+      llvm::append_range(block, factor.block);
+      checkScales(factor.values, factor.scales, block, factor.name);
     }
   }
 

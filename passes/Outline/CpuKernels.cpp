@@ -232,7 +232,8 @@ void outline::emitCpuKernel(KernelBuilder &b, Operation *op) {
   if (auto attention = dyn_cast<PagedAttentionOp>(op))
     return emitCpuAttention(b, attention);
   if (auto matmul = dyn_cast<ScaledMatmulOp>(op))
-    return emitCpuMatmul(b, matmul);
+    return (matmul.getGroups() ? emitCpuGroupedMatmul : emitCpuMatmul)(b,
+                                                                       matmul);
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     return emitQuantize(b, quantize);
   if (auto update = dyn_cast<CacheUpdateOp>(op))

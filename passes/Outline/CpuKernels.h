@@ -24,6 +24,7 @@ inline constexpr int64_t kCpuLanes = 8;
 void emitCpuKernel(KernelBuilder &b, Operation *op);
 void emitCpuAttention(KernelBuilder &b, PagedAttentionOp op);
 void emitCpuMatmul(KernelBuilder &b, ScaledMatmulOp op);
+void emitCpuGroupedMatmul(KernelBuilder &b, ScaledMatmulOp op);
 
 /// Runs `body` for each number below `count`, in parallel.
 void forEachTask(KernelBuilder &b, Int count, function_ref<void(Int)> body);

@@ -23,6 +23,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "sluice/Passes/Decompose.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_OUTLINEPASS
@@ -237,8 +239,26 @@ static LogicalResult checkLimits(Operation *op) {
          << kWidestHead << ", but got " << width;
 }
 
+/// The plain kernel of a grouped product is that of its decomposition.
+static void decomposeGroupedProducts(func::FuncOp function) {
+  SmallVector<Operation *> products;
+  function.walk([&](ScaledMatmulOp op) {
+    if (op.getGroups() && op.getBuffer())
+      products.push_back(op);
+  });
+  if (products.empty())
+    return;
+  RewritePatternSet patterns(function.getContext());
+  populateDecomposePatterns(patterns);
+  (void)applyOpPatternsGreedily(products, std::move(patterns),
+                                GreedyRewriteConfig().setStrictness(
+                                    GreedyRewriteStrictness::ExistingOps));
+}
+
 static LogicalResult outlineFunction(func::FuncOp function, Outliner &outliner,
                                      const Target &target) {
+  if (target.isGpu())
+    decomposeGroupedProducts(function);
   SmallVector<Operation *> ops;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (needsKernel(op))

@@ -67,8 +67,9 @@ static Value buildProduct(ViewBuilder &b, const Contraction &contraction,
   Type type = getTensorType(
       {contraction.lhs.shape[0], contraction.rhs.shape[0]}, elementType);
   return ScaledMatmulOp::create(b, type, lhs.values, lhs.scales, rhs.values,
-                                rhs.scales, /*buffer=*/Value(), lhs.block,
-                                rhs.block, /*tile=*/DenseI64ArrayAttr())
+                                rhs.scales, /*groups=*/Value(),
+                                /*buffer=*/Value(), lhs.block, rhs.block,
+                                /*tile=*/DenseI64ArrayAttr())
       .getResult();
 }
 

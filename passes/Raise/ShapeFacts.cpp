@@ -141,7 +141,8 @@ std::optional<Size> ShapeFacts::inferSize(Value tensor, int64_t dim) {
                                         : countBlocks(size, op.getBlock()[dim]);
       })
       .Case([&](ScaledMatmulOp op) {
-        return getShape(dim == 0 ? op.getLhs() : op.getRhs()).front();
+        ScaledMatmulOp::Factor factor = op.getFactors()[dim];
+        return getShape(factor.values)[factor.rowDim];
       })
       .Case([&](DestinationStyleOpInterface op) {
         return sameAs(op.getTiedOpOperand(cast<OpResult>(tensor))->get());

@@ -10,6 +10,8 @@
 #include "Report/KernelUses.h"
 #include "Support/PassUtils.h"
 #include "Tile/Attention/Attention.h"
+#include "Tile/Matmul.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -150,7 +152,10 @@ void CostBuilder::add(linalg::LinalgOp op) {
 
 void CostBuilder::add(ScaledMatmulOp op) {
   addOpaque(op);
-  multiplyRows(op.getLhs(), op.getRhs());
+  multiply(op.getLhs(), op.getRhs(),
+           countElements(op.getLhs()) * b.dim(op.getOutput(), 1));
+  // Groups may be empty.
+  cost.isEstimate = op.getGroups() != nullptr;
 }
 
 void CostBuilder::add(CacheUpdateOp op) {
@@ -187,6 +192,15 @@ void CostBuilder::add(tile::LaunchOp op, tile::KernelOp kernel) {
   auto getOperand = [&](BlockArgument argument) {
     return op.getKernelOperands()[argument.getArgNumber()];
   };
+  if (kernel->hasAttr(tile::kGroupedAttr) && !uses.products.empty()) {
+    auto [lhs, rhs] = uses.products.front();
+    Value output = op.getKernelOperands().back();
+    touchAll(op.getKernelOperands());
+    multiply(getOperand(lhs), getOperand(rhs),
+             countElements(output) * countElements(getOperand(lhs), 1));
+    cost.isEstimate = true;
+    return;
+  }
   for (auto [lhs, rhs] : uses.products)
     multiplyRows(getOperand(lhs), getOperand(rhs));
 
@@ -227,20 +241,26 @@ void CostBuilder::addOpaque(Operation *op) {
 
 Operation *reporting::findLastLaunch(Operation *op,
                                      SymbolTableCollection &symbols) {
-  auto getQuery = [&](Operation *candidate) -> Value {
+  // Attention's kernels share their query, and a matmul's variants the result
+  // that one of them writes.
+  auto getShared = [&](Operation *candidate) -> Value {
     auto launch = dyn_cast<tile::LaunchOp>(candidate);
-    return launch && findPageSize(launch, findKernel(launch, symbols))
-               ? launch.getInputs().front()
-               : nullptr;
+    if (!launch)
+      return nullptr;
+    if (findPageSize(launch, findKernel(launch, symbols)))
+      return launch.getInputs().front();
+    bool isVariant = launch.getWorkgroups().getDefiningOp<arith::SelectOp>() &&
+                     !launch.getOutputs().empty();
+    return isVariant ? launch.getOutputs().front() : nullptr;
   };
-  Value query = getQuery(op);
-  // The kernels differ, which tells them from those of the next attention.
+  Value shared = getShared(op);
+  // The kernels differ, which tells them from those of the next op.
   DenseSet<Attribute> kernels;
   Operation *last = op;
-  for (Operation *next = op; query && next; next = next->getNextNode()) {
+  for (Operation *next = op; shared && next; next = next->getNextNode()) {
     if (isMemoryEffectFree(next) || isa<memref::AllocOp>(next))
       continue;
-    if (getQuery(next) != query ||
+    if (getShared(next) != shared ||
         !kernels.insert(cast<tile::LaunchOp>(next).getKernelAttr()).second)
       break;
     last = next;

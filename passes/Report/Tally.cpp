@@ -8,6 +8,7 @@
 #include "Report/Tally.h"
 
 #include "Report/Tasks.h"
+#include "Tile/ChipModel.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -87,6 +88,8 @@ void Tallier::evaluate(Operation *op) {
   if (succeeded(op->fold(operands, folded)) && !folded.empty())
     result = isa<Value>(folded[0]) ? known.lookup(cast<Value>(folded[0]))
                                    : cast<Attribute>(folded[0]);
+  else if (isa<tile::ProcessorCountOp>(op))
+    result = Builder(op).getIndexAttr(tile::kUsualProcessors);
   else if (auto dim = dyn_cast<ShapedDimOpInterface>(op))
     result = Builder(op).getIndexAttr(getSize(
         dim.getShapedValue(), getNumber(dim.getDimension()).value_or(-1)));

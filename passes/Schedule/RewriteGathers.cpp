@@ -275,7 +275,8 @@ static void rewriteBlock(RewriterBase &rewriter, const CostModel &model,
   for (QuantizeOp op : llvm::to_vector(block.getOps<QuantizeOp>()))
     quantizeFirst(rewriter, op);
   for (ScaledMatmulOp op : llvm::to_vector(block.getOps<ScaledMatmulOp>()))
-    multiplyOwnShardFirst(rewriter, model, op);
+    if (!op.getGroups())
+      multiplyOwnShardFirst(rewriter, model, op);
 }
 
 namespace {

@@ -42,7 +42,7 @@ static bool isOnChip(Operation *op, StringRef chip) {
     return chip.ends_with("a");
   if (isa<CpAsyncBulkCommitGroupOp, CpAsyncBulkTensorGlobalToSharedClusterOp,
           CpAsyncBulkTensorSharedCTAToGlobalOp, CpAsyncBulkWaitGroupOp,
-          ElectSyncOp, FenceMbarrierInitOp, FenceProxyOp,
+          GriddepcontrolOp, ElectSyncOp, FenceMbarrierInitOp, FenceProxyOp,
           MBarrierArriveExpectTxOp, MBarrierTryWaitParityOp, StMatrixOp>(op))
     return version >= 90;
   if (auto arrive = dyn_cast<MBarrierArriveOp>(op))
@@ -122,6 +122,11 @@ static LogicalResult model(LLVM::InlineAsmOp op, CallBuilder &b) {
     return b.replaceWithApproximation(Approximation::Tanh);
   if (op.getAsmString() == kNontemporalCopy)
     return modelNontemporalCopy(op, b);
+  if (op.getAsmString() == kEvictFirst && op.getRes() &&
+      op.getRes().getType().isInteger(64))
+    return b.replace(b.i64(0));
+  if (op.getAsmString() == kAwaitPreviousKernel && !op.getRes())
+    return b.replace();
   return modelNvidiaMatrixOp(op, b);
 }
 
@@ -303,8 +308,8 @@ LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
       .Case([&](WgmmaWaitGroupSyncOp wait) {
         return call("sluiceSimWaitForProducts", wait.getGroup());
       })
-      // One is a hint, and the other matters only between workgroups.
-      .Case<NVVM::PrefetchOp, FenceMbarrierInitOp>(
+      // These are hints, or matter only where workgroups or kernels overlap.
+      .Case<FenceMbarrierInitOp, GriddepcontrolOp, NVVM::PrefetchOp>(
           [&](auto) { return b.replace(); })
       .Default([&](Operation *) { return b.refuseAsUnmodelled(); });
 }

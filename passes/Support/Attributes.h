@@ -16,6 +16,10 @@ namespace mlir::sluice {
 /// On a `gpu.module`: the one chip that its code is right for.
 inline constexpr StringLiteral kChipAttr = "sluice.chip";
 
+/// On a `gpu.launch_func`: the kernel may start before the previous one has
+/// ended, and waits for that itself.
+inline constexpr StringLiteral kEarlyAttr = "sluice.early";
+
 } // namespace mlir::sluice
 
 #endif // SLUICE_PASSES_SUPPORT_ATTRIBUTES_H

@@ -23,6 +23,15 @@ inline constexpr llvm::StringLiteral kNontemporalCopy =
     "createpolicy.fractional.L2::evict_first.b64 policy, 1.0; "
     "cp.async.cg.shared.global.L2::cache_hint [to], [$1], 16, $2, policy; }";
 
+/// Gives the `i64` with which a copy has the L2 cache evict its lines first.
+inline constexpr llvm::StringLiteral kEvictFirst =
+    "createpolicy.fractional.L2::evict_first.b64 $0, 1.0;";
+
+/// LLVM declares that its intrinsic touches no memory, and so may move loads
+/// ahead of it.
+inline constexpr llvm::StringLiteral kAwaitPreviousKernel =
+    "griddepcontrol.wait;";
+
 } // namespace mlir::sluice
 
 #endif // SLUICE_PASSES_SUPPORT_PTX_H

@@ -5,6 +5,7 @@ sluice_add_component(SluiceTilePasses
   Attention/KeyLoop.cpp
   Attention/MergeKernel.cpp
   Attention/OutlineAttention.cpp
+  BatchReads.cpp
   CacheUpdate.cpp
   ChipModel.cpp
   Evaluator.cpp
@@ -18,9 +19,11 @@ sluice_add_component(SluiceTilePasses
   KernelInputs.cpp
   MatmulKernel.cpp
   MatmulTiling.cpp
+  MatmulVariants.cpp
   MemoryAnalysis.cpp
   OutlineFusions.cpp
   OutlineTiles.cpp
+  OverlapLaunches.cpp
   OwnSlots.cpp
   PersistGrid.cpp
   PipelineLoads.cpp

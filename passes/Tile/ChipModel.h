@@ -14,6 +14,9 @@
 namespace mlir::sluice::tile {
 
 inline constexpr int64_t kMaxWarps = 32;
+/// The multiprocessors of an H100 SXM, for estimates that are made without a
+/// device. A chip with others gets a slower tile, not a wrong one.
+inline constexpr int64_t kUsualProcessors = 132;
 inline constexpr int64_t kBarrierBytes = 8;
 /// The most bytes that a lane loads or stores at once.
 inline constexpr int64_t kWidestAccess = 16;
@@ -29,6 +32,11 @@ bool isAlwaysPortable(KernelOp kernel);
 /// Whether `kernel` takes the portable schedule rather than Hopper's.
 inline bool isPortable(KernelOp kernel, const Target &target) {
   return !target.warpgroup || isAlwaysPortable(kernel);
+}
+
+/// Whether `kernel` starts before the previous one has ended.
+inline bool startsEarly(KernelOp kernel, const Target &target) {
+  return kernel.getEarly() && target.warpgroup;
 }
 
 /// Whether `kernel` has a copy that gathers rows.

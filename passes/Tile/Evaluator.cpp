@@ -71,13 +71,15 @@ Value Evaluator::readMatrix(Value tensor, Value rows, Value columns) {
 }
 
 Value Evaluator::follow(Value tensor, Value matrix, Value tile, Value row,
-                        Value column) {
+                        Value column, bool isTransposed) {
   product = matrix;
   productTile = tile;
   auto type = cast<VectorType>(tile.getType());
-  Place place{
-      clamp(matrix, {math.add(math.count(0, type.getDimSize(0)), row),
-                     math.add(math.count(1, type.getDimSize(1)), column)})};
+  auto countFrom = [&](Value first, unsigned dim) {
+    return math.add(math.count(dim, type.getDimSize(dim)), first);
+  };
+  Place place{clamp(matrix, {countFrom(row, isTransposed),
+                             countFrom(column, !isTransposed)})};
   place.offset = join(matrix, 0, place.indices);
   return math.broadcast(evaluate(tensor, reshape(matrix, place, tensor)), type);
 }

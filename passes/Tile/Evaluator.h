@@ -64,8 +64,10 @@ public:
                function_ref<Value(Value columns)> getTerms);
 
   /// The elements of `tensor` that come from `tile`, the part of `matrix` from
-  /// `row` and `column` on. All ops between the two follow rule F2.
-  Value follow(Value tensor, Value matrix, Value tile, Value row, Value column);
+  /// `row` and `column` on, or its transpose. All ops between the two follow
+  /// rule F2.
+  Value follow(Value tensor, Value matrix, Value tile, Value row, Value column,
+               bool isTransposed);
 
 private:
   /// Ops that read one tensor at several places can multiply the work without

@@ -30,18 +30,20 @@ static VectorType getTileType(Value value) {
   return tile ? tile : VectorType::get({1, 1}, value.getType());
 }
 
-/// Spreads one row or column over the new role's lanes. Null for other shapes.
+/// Spreads a row, or a column with its neighbours, over the new role's lanes.
+/// Null if it is too long.
 static LayoutAttr getSpreadLayout(VectorType tile, const Target &target) {
-  if (tile.getRank() != 2 || !llvm::is_contained(tile.getShape(), 1))
-    return {};
+  bool isRow = tile.getDimSize(0) == 1;
   auto along = [&](int64_t step) {
-    return tile.getDimSize(0) == 1 ? Position{0, step} : Position{step, 0};
+    return isRow ? Position{0, step} : Position{step, 0};
   };
   int64_t lanes = kScaleWarps * target.warpSize;
-  int64_t registers = llvm::divideCeilSigned(tile.getNumElements(), lanes);
+  int64_t registers = llvm::divideCeilSigned(tile.getDimSize(isRow), lanes);
   if (registers > 8)
     return {};
-  return LayoutAttr::get(tile.getContext(), Digit{registers, along(lanes)},
+  Digit neighbours = {isRow ? 1 : tile.getDimSize(1), {0, 1}};
+  return LayoutAttr::get(tile.getContext(),
+                         {neighbours, {registers, along(lanes)}},
                          Digit{target.warpSize, along(1)},
                          Digit{kScaleWarps, along(target.warpSize)})
       .crop(tile.getShape());
@@ -54,7 +56,8 @@ static bool canSpread(Value value, const Target &target) {
   if (!tile)
     return true;
   Operation *op = value.getDefiningOp();
-  return op && getSpreadLayout(tile, target) &&
+  return op && tile.getRank() == 2 && llvm::is_contained(tile.getShape(), 1) &&
+         getSpreadLayout(tile, target) &&
          (OpTrait::hasElementwiseMappableTraits(op) ||
           isa<arith::ConstantOp, vector::BroadcastOp, vector::TransferReadOp>(
               op));
@@ -78,6 +81,21 @@ static SmallVector<Operation *> getUsersAhead(ArrayRef<Value> values,
     }
   }
   return users;
+}
+
+/// Whether the sums of `compute` leave it most of its registers, even without
+/// those that the loading roles could give up.
+static bool hasRegistersToSpare(RoleOp compute, const Target &target) {
+  constexpr int64_t kMostWarps = 8, kFewSums = 112;
+  int64_t sums = 0;
+  compute.walk([&](Operation *op) {
+    if (isa<MmaOp, scf::ForOp>(op))
+      for (Type type : op->getResultTypes())
+        if (auto tile = dyn_cast<VectorType>(type))
+          sums += tile.getNumElements();
+  });
+  int64_t warps = compute.getWarpsAttr().getInt();
+  return warps <= kMostWarps && sums <= kFewSums * warps * target.warpSize;
 }
 
 namespace {
@@ -211,6 +229,8 @@ void HandOver::createRole() {
       PutOp::create(b, scale.getLoc(), tile, queues.at(scale));
     }
   });
+  batchReads(role, role.getWarpsAttr().getInt() * target.warpSize,
+             hasRegistersToSpare(compute, target));
 
   SetVector<Attribute> layouts;
   role.walk([&](Operation *op) {

@@ -9,6 +9,8 @@
 #include "Tile/Matmul.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
@@ -17,9 +19,11 @@ using llvm::formatv;
 /// A lane holds a sum and a product of this many columns in 192 registers.
 static constexpr int64_t kMaxSummedColumns = 192;
 
-/// Those of an H100 SXM. A chip with others gets a slower tile, not a wrong
-/// one.
-static constexpr int64_t kUsualProcessors = 132;
+/// The most parts of a step, and the registers for all their products.
+static constexpr int64_t kMaxParts = 8, kUsualParts = 4,
+                         kProductRegisters = 128;
+/// The most bytes of a step for which a ring has three slots.
+static constexpr int64_t kMaxStepBytes = 64 << 10;
 
 namespace {
 class HopperTiling final : public Tiling {
@@ -30,11 +34,22 @@ public:
   bool isPortable() const override { return false; }
   Obstacle findObstacle() const override;
   Obstacle checkTile(const MatmulTile &tile) const override;
-  MatmulTile chooseTile() const override;
+  SmallVector<MatmulTile> listTiles() const override;
+  Cycles estimateCycles(const MatmulTile &tile) const override;
+
+  bool swapsOperands(const MatmulTile &tile) const override {
+    return tile.rows < matrix.rows;
+  }
+
+  bool streamsRhs(const MatmulTile &tile) const override {
+    if (ShapedType::isStatic(matmul.getRows()))
+      return matmul.getRows() <= 2 * matrix.rows;
+    return tile.rows <= matrix.rows || tile.columns <= matrix.rows;
+  }
 
   LayoutAttr getLayout(const MatmulTile &tile) const override {
-    return getProductLayout(matmul.lhs.getContext(), matrix, tile.rows,
-                            tile.columns);
+    auto [rows, columns] = getProductShape(tile);
+    return getProductLayout(matmul.lhs.getContext(), matrix, rows, columns);
   }
 
   int64_t getProductColumns(const MatmulTile &tile) const override {
@@ -46,7 +61,21 @@ private:
   int64_t getMinDepth() const {
     return matrix.depthBytes / getElementBytes(matmul.lhs);
   }
+  Position getProductShape(const MatmulTile &tile) const {
+    return swapsOperands(tile) ? Position{tile.columns, tile.rows}
+                               : Position{tile.rows, tile.columns};
+  }
+  /// The parts that all steps have together.
+  int64_t countParts() const {
+    return llvm::divideCeilSigned(matmul.getDepth(), getMaxDepth());
+  }
+  int64_t getStepBytes(const MatmulTile &tile) const {
+    return (tile.rows + tile.columns) * tile.depth *
+           getElementBytes(matmul.lhs);
+  }
+  Obstacle checkSides(const MatmulTile &tile) const;
   bool scalesFitRegisters(const MatmulTile &tile) const;
+  MatmulTile deepen(MatmulTile tile) const;
 
   const WarpgroupInstruction &matrix;
 };
@@ -63,49 +92,99 @@ Obstacle HopperTiling::findObstacle() const {
   return checkBlocks(matrix.rows, getMinDepth());
 }
 
-Obstacle HopperTiling::checkTile(const MatmulTile &tile) const {
-  if (tile.rows != matrix.rows && tile.rows != 2 * matrix.rows)
-    return formatv("expected {0} or {1} rows, got {2}", matrix.rows,
+Obstacle HopperTiling::checkSides(const MatmulTile &tile) const {
+  auto fillsWarpgroups = [&](int64_t side) {
+    return side == matrix.rows || side == 2 * matrix.rows;
+  };
+  if (!fillsWarpgroups(tile.rows) &&
+      !llvm::is_contained({8, 16, 32}, tile.rows))
+    return formatv("expected 8, 16, 32, {0} or {1} rows, got {2}", matrix.rows,
                    2 * matrix.rows, tile.rows);
   if (tile.columns % kColumnStep != 0 || tile.columns > matrix.maxColumns)
     return formatv("expected a multiple of {0} columns up to {1}, got {2}",
                    kColumnStep, matrix.maxColumns, tile.columns);
-  return checkTileInBlocks(tile, getMinDepth());
+  if (swapsOperands(tile) && !fillsWarpgroups(tile.columns))
+    return formatv("expected {0} or {1} columns beside {2} rows, got {3}",
+                   matrix.rows, 2 * matrix.rows, tile.rows, tile.columns);
+  if (swapsOperands(tile) && !matmul.rhsScaling.scalesRunsEvenly(tile.columns))
+    return formatv("{0} columns do not divide the block along N", tile.columns);
+  return std::nullopt;
 }
 
-/// The warps that load scales have registers for four strips. The computing
+Obstacle HopperTiling::checkTile(const MatmulTile &tile) const {
+  if (Obstacle misfit = checkSides(tile))
+    return misfit;
+  int64_t part = getPartDepth(tile), parts = tile.depth / part;
+  if (tile.depth % part != 0 || parts > kMaxParts || countParts() % parts != 0)
+    return formatv("expected a depth of up to {0} parts of {1}, which divide "
+                   "the {2} parts of K, got {3}",
+                   kMaxParts, part, countParts(), tile.depth);
+  return checkTileInBlocks({tile.rows, tile.columns, part}, getMinDepth());
+}
+
+/// The warps that load scales have registers for four blocks. The computing
 /// warps have them for a scale per column only if the tile is narrow.
 bool HopperTiling::scalesFitRegisters(const MatmulTile &tile) const {
-  if (matmul.rhsScaling.blockRows == 1 && matmul.rhsScaling.changesAlongDepth())
+  const Scaling &scaling = matmul.rhsScaling;
+  if (!scaling.changesAlongDepth() || scaling.blockRows == kWholeDimension)
+    return true;
+  if (scaling.blockRows == 1)
     return tile.columns <= 128;
-  return tile.columns / getStripColumns(tile) <= 4;
+  return tile.columns - std::gcd(tile.columns, scaling.blockRows) <=
+         3 * scaling.blockRows;
 }
 
-MatmulTile HopperTiling::chooseTile() const {
-  int64_t rows = 2 * matrix.rows;
-  bool fewRows =
-      ShapedType::isStatic(matmul.getRows()) && matmul.getRows() <= matrix.rows;
-  if (fewRows || !matmul.lhsScaling.scalesRunsEvenly(rows))
-    rows = matrix.rows;
+/// A small tile's step would be over sooner than its waits.
+MatmulTile HopperTiling::deepen(MatmulTile tile) const {
+  int64_t registers = getNumValues(getLayout(tile).getRegisters());
+  // A lone warpgroup has twice the registers.
+  int64_t warpgroups = getProductShape(tile)[0] / matrix.rows;
+  int64_t parts =
+      std::min({kUsualParts, kProductRegisters / warpgroups / registers,
+                kMaxStepBytes / getStepBytes(tile)});
+  while (parts > 1 && countParts() % parts != 0)
+    --parts;
+  tile.depth *= std::max<int64_t>(parts, 1);
+  return tile;
+}
 
-  // A tile costs its columns and, for its rows of the left operand, about this
-  // many more.
-  constexpr int64_t kOverhead = 24;
-  auto cost = [&](int64_t columns) {
-    int64_t tiles = matmul.countTilesAcross(columns);
-    if (fewRows)
-      tiles = llvm::divideCeilSigned(tiles, kUsualProcessors);
-    return tiles * (columns + kOverhead);
-  };
-  // One row of tiles must be narrow to occupy all multiprocessors.
-  int64_t step = fewRows ? kColumnStep : 64, best = step, depth = getMaxDepth();
-  for (int64_t columns = 2 * step; columns <= matrix.maxColumns;
-       columns += step)
-    if (cost(columns) < cost(best) &&
-        scalesFitRegisters({rows, columns, depth}) &&
-        (columns <= kMaxSummedColumns || columns % 64 == 0))
-      best = columns;
-  return {rows, best, depth};
+SmallVector<MatmulTile> HopperTiling::listTiles() const {
+  SmallVector<MatmulTile> tiles;
+  for (int64_t rows = matrix.columnStep; rows <= 2 * matrix.rows; rows *= 2) {
+    for (int64_t columns = kColumnStep; columns <= matrix.maxColumns;
+         columns += kColumnStep) {
+      MatmulTile tile = {rows, columns, getMaxDepth()};
+      if (!checkTile(tile) && scalesFitRegisters(tile) &&
+          (columns <= kMaxSummedColumns || columns % (2 * kColumnStep) == 0))
+        tiles.push_back(deepen(tile));
+    }
+  }
+  return tiles;
+}
+
+/// Shared memory's bandwidth bounds every tile: each instruction reads its two
+/// operands from there, after the copies have written them. The other figures
+/// are fitted to timings of an H100.
+Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
+  constexpr int64_t kSharedBytesPerCycle = 128, kResultsPerCycle = 8;
+  constexpr int64_t kWaitCycles = 60, kStoreCycles = 200, kWidestStore = 64;
+  // A copy makes up a row of zeros more slowly than it loads one.
+  constexpr int64_t kZeroRowCycles = 4;
+  auto [rows, columns] = getProductShape(tile);
+  int64_t products = tile.columns / getProductColumns(tile);
+  int64_t rowsRead = rows / matrix.rows * (products * matrix.rows + columns);
+  int64_t bytes =
+      rowsRead * tile.depth * getElementBytes(matmul.lhs) + getStepBytes(tile);
+  int64_t steps = llvm::divideCeilSigned(matmul.getDepth(), tile.depth);
+  // Transposed results are stored one by one.
+  int64_t stores =
+      swapsOperands(tile)
+          ? 2
+          : tile.columns / std::gcd(getStripColumns(tile), kWidestStore);
+  return {steps * (bytes / kSharedBytesPerCycle + kWaitCycles) +
+              tile.rows * tile.columns / kResultsPerCycle +
+              stores * kStoreCycles,
+          countParts() * kZeroRowCycles};
 }
 
 std::unique_ptr<Tiling> tile::createHopperTiling(const Matmul &matmul,

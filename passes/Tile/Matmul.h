@@ -15,6 +15,9 @@
 
 namespace mlir::sluice::tile {
 
+/// On the kernel of a grouped product, whose cost its loops do not tell.
+inline constexpr StringLiteral kGroupedAttr = "sluice.grouped";
+
 /// How one operand is scaled. A block that spans a dimension is
 /// kWholeDimension, however the op spelled it.
 struct Scaling {
@@ -39,7 +42,9 @@ struct Matmul {
 
   /// The columns of each result.
   SmallVector<int64_t> widths;
-  /// Of the widest.
+  /// The number of groups, which may be dynamic, if the product is grouped.
+  std::optional<int64_t> groups;
+  /// Of the widest, or of one group.
   MemRefType lhs, rhs, result;
   Scaling lhsScaling, rhsScaling;
 
@@ -56,8 +61,11 @@ struct Matmul {
 };
 
 /// The part of the result that a workgroup computes, and the depth of a step.
+/// A step that is deeper than one copy, or than a block, has several *parts*.
 struct MatmulTile {
   int64_t rows, columns, depth;
+
+  bool operator==(const MatmulTile &) const = default;
 };
 
 /// Why something cannot be done, or nothing if it can.
@@ -70,18 +78,35 @@ public:
       : matmul(matmul), target(target) {}
   virtual ~Tiling() = default;
 
+  struct Cycles {
+    int64_t tile;
+    /// More for each of its rows that lies beyond M.
+    int64_t missingRow;
+  };
+
   virtual bool isPortable() const = 0;
   /// Why the schedule cannot compute the matmul. If there is an obstacle,
   /// nothing below may be called.
   virtual Obstacle findObstacle() const = 0;
   /// Why `tile` does not suit the matmul.
   virtual Obstacle checkTile(const MatmulTile &tile) const = 0;
-  virtual MatmulTile chooseTile() const = 0;
+  /// The tiles that are worth a thought. There is at least one.
+  virtual SmallVector<MatmulTile> listTiles() const = 0;
+  /// What a workgroup takes for one, where there are several.
+  virtual Cycles estimateCycles(const MatmulTile &tile) const { return {1, 0}; }
+  /// Whether the kernel computes the transposed product, so that the weights
+  /// and not the few rows fill the instruction.
+  virtual bool swapsOperands(const MatmulTile &tile) const { return false; }
+  /// Whether the tile is for so few rows that no weight is needed again later.
+  virtual bool streamsRhs(const MatmulTile &tile) const { return false; }
   virtual LayoutAttr getLayout(const MatmulTile &tile) const = 0;
   /// The columns of each of a step's products.
   virtual int64_t getProductColumns(const MatmulTile &tile) const = 0;
   /// The columns that share the right operand's scale in each step.
   int64_t getStripColumns(const MatmulTile &tile) const;
+  int64_t getPartDepth(const MatmulTile &tile) const {
+    return std::min(tile.depth, getMaxDepth());
+  }
 
   const Matmul &matmul;
 
@@ -89,7 +114,7 @@ protected:
   /// Columns that share a scale are stored together, 16 at the least.
   static constexpr int64_t kColumnStep = 16;
 
-  /// The deepest step that lies within one block of each operand.
+  /// The deepest part that lies within one block of each operand.
   int64_t getMaxDepth() const;
   /// Checks that blocks fit steps of `depth` and tiles of `rows`, at the least.
   Obstacle checkBlocks(int64_t rows, int64_t depth) const;
@@ -112,17 +137,23 @@ std::unique_ptr<Tiling> chooseTiling(const Matmul &matmul, const Target &target,
 /// The op's `tile` attribute.
 std::optional<MatmulTile> getRequestedTile(ScaledMatmulOp op);
 
-/// The workgroups that compute `outputs`.
-Int countTiles(KernelBuilder &b, ValueRange outputs, const MatmulTile &tile);
+/// The best tile, or if M is dynamic those that are best for some M.
+SmallVector<MatmulTile> chooseTiles(const Tiling &tiling);
+
+/// For each of `tiles`, the workgroups that compute `outputs`. All but the one
+/// that should be the fastest get none.
+SmallVector<Value> countWorkgroups(KernelBuilder &b, const Tiling &tiling,
+                                   ArrayRef<MatmulTile> tiles,
+                                   ValueRange outputs);
 
 /// What a kernel stores in place of the product.
 struct Epilogue {
   Type elementType;
-  /// Takes a part of the product, with its first row and column.
-  function_ref<Value(Value, Int, Int)> apply;
+  /// Takes a part of the product, which may be transposed.
+  function_ref<Value(Value part, Int row, Int column, bool isTransposed)> apply;
 };
 
-/// The inputs of the kernel of `ops`.
+/// The inputs of the kernel of `ops`. It takes those of rank 3 as matrices.
 SmallVector<Value> getKernelInputs(ArrayRef<ScaledMatmulOp> ops);
 
 /// Builds the naive kernel. Siblings have no epilogue.

@@ -38,6 +38,10 @@ Matmul::Matmul(ArrayRef<ScaledMatmulOp> ops) {
   ScaledMatmulOp op = ops[llvm::max_element(widths) - widths.begin()];
   lhs = getContiguousType(op.getLhs().getType());
   rhs = getContiguousType(op.getRhs().getType());
+  if (op.getGroups()) {
+    groups = rhs.getDimSize(0);
+    rhs = MemRefType::Builder(rhs).setShape(rhs.getShape().drop_front());
+  }
   result = getContiguousType(op.getOutput().getType());
   lhsScaling = getScaling(op.getLhsBlock(), lhs);
   rhsScaling = getScaling(op.getRhsBlock(), rhs);
@@ -59,8 +63,12 @@ int64_t Tiling::getMaxDepth() const {
 }
 
 Obstacle Tiling::checkBlocks(int64_t rows, int64_t depth) const {
-  if (matmul.getDepth() == 0 || matmul.getColumns() == 0)
+  if (matmul.getDepth() == 0 || matmul.getColumns() == 0 || matmul.groups == 0)
     return "it is empty";
+  if (matmul.groups &&
+      !ShapedType::isStaticShape(
+          {*matmul.groups, matmul.getColumns(), matmul.rhs.getDimSize(0)}))
+    return "it has groups, but not a static number of them and of columns";
   if (getMaxDepth() < depth)
     return formatv("a block along K is not a multiple of {0}", depth);
   if (!matmul.lhsScaling.scalesRunsEvenly(rows))
@@ -103,12 +111,4 @@ std::optional<MatmulTile> tile::getRequestedTile(ScaledMatmulOp op) {
   if (!sizes)
     return std::nullopt;
   return MatmulTile{(*sizes)[0], (*sizes)[1], (*sizes)[2]};
-}
-
-Int tile::countTiles(KernelBuilder &b, ValueRange outputs,
-                     const MatmulTile &tile) {
-  Int across = b.index(0);
-  for (Value output : outputs)
-    across = across + b.dim(output, 1).ceilDiv(tile.columns);
-  return b.dim(outputs.front(), 0).ceilDiv(tile.rows) * across;
 }

@@ -218,13 +218,16 @@ bool FusionOutliner::launchMatmuls(ArrayRef<Operation *> anchors,
         return fusion::readsFrom(op, products);
       }))
     return false;
+  if (first.getGroups())
+    return false;
   // `--sluice-outline-tiles` will say what is wrong with the matmul itself.
   Matmul matmul(ops);
   std::unique_ptr<Tiling> tiling = chooseTiling(matmul, target, portable);
   std::optional<MatmulTile> requested = getRequestedTile(first);
   if (tiling->findObstacle() || (requested && tiling->checkTile(*requested)))
     return true;
-  MatmulTile tile = requested ? *requested : tiling->chooseTile();
+  SmallVector<MatmulTile> tiles =
+      requested ? SmallVector<MatmulTile>{*requested} : chooseTiles(*tiling);
 
   Operation *end =
       ops.size() == 1 ? findEpilogueEnd(first, members) : ops.back();
@@ -235,30 +238,36 @@ bool FusionOutliner::launchMatmuls(ArrayRef<Operation *> anchors,
     results.push_back(op->getResult(0));
 
   KernelBuilder b(first.getLoc(), first.getContext());
-  SmallVector<Value> operands = getKernelInputs(ops);
-  Block *body = nullptr;
-  KernelInputs inputs([&](Value outside) {
-    return getOrAddArgument(*body, operands, outside);
-  });
-  auto apply = [&](Value product, Int row, Int column) {
-    body = b.getInsertionBlock();
-    return Evaluator(b, members, inputs)
-        .follow(results.front(), first.getResult(), product, row, column);
-  };
-  Epilogue epilogue{getElementTypeOrSelf(results.front()), apply};
-  KernelOp kernel =
-      addOrReuse(buildMatmulKernel(b, ops, *tiling, tile,
-                                   ops.size() == 1 ? &epilogue : nullptr),
-                 symbols);
-
   b.setInsertionPointAfter(end);
+  Type elements = getElementTypeOrSelf(results.front());
   auto outputs = llvm::map_to_vector(ops, [&](ScaledMatmulOp op) {
-    return createLike(b, op.getResult(), epilogue.elementType);
+    return createLike(b, op.getResult(), elements);
   });
-  auto launch =
-      LaunchOp::create(b, ValueRange(outputs).getTypes(), kernel.getSymName(),
-                       countTiles(b, outputs, tile), operands, outputs);
-  replaceElements(b, results, launch.getResults());
+  for (auto [tile, workgroups] :
+       llvm::zip_equal(tiles, countWorkgroups(b, *tiling, tiles, outputs))) {
+    KernelBuilder inside(b.getLoc(), b.getContext());
+    SmallVector<Value> operands = getKernelInputs(ops);
+    Block *body = nullptr;
+    KernelInputs inputs([&](Value outside) {
+      return getOrAddArgument(*body, operands, outside);
+    });
+    auto apply = [&](Value part, Int row, Int column, bool isTransposed) {
+      body = inside.getInsertionBlock();
+      return Evaluator(inside, members, inputs)
+          .follow(results.front(), first.getResult(), part, row, column,
+                  isTransposed);
+    };
+    Epilogue epilogue{elements, apply};
+    KernelOp kernel =
+        addOrReuse(buildMatmulKernel(inside, ops, *tiling, tile,
+                                     ops.size() == 1 ? &epilogue : nullptr),
+                   symbols);
+    outputs =
+        LaunchOp::create(b, ValueRange(outputs).getTypes(), kernel.getSymName(),
+                         workgroups, operands, outputs)
+            .getResults();
+  }
+  replaceElements(b, results, outputs);
   return true;
 }
 

@@ -69,7 +69,7 @@ private:
                         SymbolTable &symbols);
 
   /// Kernels by their op's operand types and attributes.
-  DenseMap<std::pair<Type, Attribute>, KernelOp> kernels;
+  DenseMap<std::pair<Type, Attribute>, SmallVector<KernelOp>> kernels;
 };
 } // namespace
 
@@ -85,28 +85,33 @@ LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
         << *obstacle;
     return success();
   }
-  MatmulTile tile = tiling->chooseTile();
+  SmallVector<MatmulTile> tiles = chooseTiles(*tiling);
   if (std::optional<MatmulTile> requested = getRequestedTile(op)) {
-    tile = *requested;
-    if (Obstacle misfit = tiling->checkTile(tile)) {
-      if (!createPortableTiling(matmul, chip)->checkTile(tile))
+    tiles = {*requested};
+    if (Obstacle misfit = tiling->checkTile(*requested)) {
+      if (!createPortableTiling(matmul, chip)->checkTile(*requested))
         *misfit += "; the portable schedule, which --disable=tma selects, can";
       return emitError(op.getLoc(), "cannot use this tile: ") << *misfit;
     }
   }
 
   KernelBuilder b(op.getLoc(), op.getContext());
-  KernelOp &kernel = kernels[{b.getTupleType(op->getOperandTypes()),
-                              op->getPropertiesAsAttribute()}];
-  if (!kernel) {
-    kernel = buildMatmulKernel(b, op, *tiling, tile);
-    symbols.insert(kernel);
-  }
+  SmallVector<KernelOp> &variants = kernels[{
+      b.getTupleType(op->getOperandTypes()), op->getPropertiesAsAttribute()}];
+  while (variants.size() < tiles.size())
+    symbols.insert(variants.emplace_back(
+        buildMatmulKernel(b, op, *tiling, tiles[variants.size()])));
 
   b.setInsertionPoint(op);
-  LaunchOp::create(b, TypeRange(), kernel.getSymName(),
-                   countTiles(b, op.getBuffer(), tile),
-                   op->getOperands().drop_back(), op.getBuffer());
+  SmallVector<Value> inputs = getKernelInputs(op);
+  for (Value &input : inputs)
+    if (cast<MemRefType>(input.getType()).getRank() == 3)
+      input = memref::CollapseShapeOp::create(
+          b, input, ArrayRef<ReassociationIndices>{{0, 1}, {2}});
+  for (auto [kernel, workgroups] : llvm::zip_equal(
+           variants, countWorkgroups(b, *tiling, tiles, op.getBuffer())))
+    LaunchOp::create(b, TypeRange(), kernel.getSymName(), workgroups, inputs,
+                     op.getBuffer());
   op.erase();
   return success();
 }

@@ -27,6 +27,10 @@ void moveCopiesToRings(KernelOp kernel);
 /// new loading role.
 void handOverScales(KernelOp kernel, const Target &target);
 
+/// Has the loops of `role`, which only reads and puts, read for several steps
+/// at once: for many if it `hasRegisters`.
+void batchReads(RoleOp role, int64_t lanes, bool hasRegisters);
+
 /// Whether `root` is or holds one of these ops.
 template <typename... OpTs>
 bool holds(Operation *root) {

@@ -27,8 +27,8 @@ static constexpr int64_t kMaxSlots = 64;
 /// What a lane can hold of the next step's rows. In warps of 64 it has twice
 /// the registers.
 static constexpr int64_t kGatheredLaneBytes = 128;
-/// Room left in each slot for the scales that may travel with it.
-static constexpr int64_t kScaleBytes = 2048;
+/// Room left beside each tile for the scales that may travel with it.
+static constexpr int64_t kScaleBytes = 768;
 
 static SmallVector<WaitTilesOp> getWaitsForCopies(KernelOp kernel) {
   SmallVector<WaitTilesOp> waits;
@@ -97,8 +97,8 @@ static FailureOr<Slice> slicePositions(WaitTilesOp wait, scf::ForOp loop,
   Slice slice(loop.getRegion(), memory);
   for (Value source : wait.getSources()) {
     auto copy = source.getDefiningOp<CopyOp>();
-    if (llvm::any_of(copy.getIndices(), [&](Value index) {
-          return failed(slice.addValue(index));
+    if (llvm::any_of(copy.getOperands(), [&](Value operand) {
+          return failed(slice.addValue(operand));
         })) {
       emitRemark(copy.getLoc(), "copy not pipelined: its position depends on ")
           << slice.getObstacle()->getName() << ", which cannot run early";
@@ -218,7 +218,10 @@ static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitTilesOp> waits,
   if (isPortable(kernel, target))
     return choosePortableSlots(kernel, slotBytes, target);
 
-  slotBytes += kScaleBytes * std::ssize(waits);
+  int64_t scaleBytes = 0;
+  for (WaitTilesOp wait : waits)
+    scaleBytes += kScaleBytes * wait.getNumResults();
+  slotBytes += scaleBytes;
   int64_t resultBytes = 0;
   kernel.walk([&](vector::TransferWriteOp write) {
     VectorType tile = write.getVectorType();
@@ -227,7 +230,7 @@ static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitTilesOp> waits,
       resultBytes += getTileBytes(tile);
   });
   int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel, target) -
-                  kScaleBytes * std::ssize(waits) -
+                  scaleBytes -
                   std::min(resultBytes, target.sharedMemoryBytes / 3);
   return std::clamp<int64_t>(1 + spare / slotBytes, 1, kUsefulSlots);
 }

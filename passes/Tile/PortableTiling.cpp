@@ -34,7 +34,7 @@ public:
   bool isPortable() const override { return true; }
   Obstacle findObstacle() const override;
   Obstacle checkTile(const MatmulTile &tile) const override;
-  MatmulTile chooseTile() const override;
+  SmallVector<MatmulTile> listTiles() const override;
   LayoutAttr getLayout(const MatmulTile &tile) const override;
   int64_t getProductColumns(const MatmulTile &tile) const override;
 
@@ -120,7 +120,7 @@ Obstacle PortableTiling::checkTile(const MatmulTile &tile) const {
   return checkTileInBlocks(tile, getMinDepth());
 }
 
-MatmulTile PortableTiling::chooseTile() const {
+SmallVector<MatmulTile> PortableTiling::listTiles() const {
   auto chooseSide = [](int64_t size, int64_t least) {
     if (ShapedType::isDynamic(size) || size >= kUsualSide)
       return kUsualSide;
@@ -135,7 +135,7 @@ MatmulTile PortableTiling::chooseTile() const {
   while ((getWarps(tile) > kUsualWarps && !stashesTiles()) ||
          getNumValues(getLayout(tile).getRegisters()) > getMostSums())
     tile.columns /= 2;
-  return tile;
+  return {tile};
 }
 
 std::unique_ptr<Tiling> tile::createPortableTiling(const Matmul &matmul,

@@ -47,10 +47,10 @@ struct RowTiling {
 
   /// Of the matrix. It is 1 if each element of the result is a row's sum.
   int64_t width;
-  /// Of a tile. `span` is the columns that the lanes cover.
+  /// Of a tile. `span` is the columns that the lanes cover in a reduction.
   int64_t rows, columns, span;
   bool reducesRows = false;
-  LayoutAttr layout;
+  SmallVector<Attribute> layouts;
 };
 
 class RowBuilder {
@@ -87,16 +87,25 @@ RowTiling::RowTiling(Operation *last, const OpSet &members,
     }
   }
   span = std::min<int64_t>(llvm::PowerOf2Ceil(longest), kMostRowColumns);
+  int64_t strip = span;
   if (auto op = dyn_cast<QuantizeOp>(last)) {
     if (getBlockWidth(op) < width)
-      span = getBlockWidth(op);
-    reducesRows |= getBlockWidth(op) > span;
+      strip = getBlockWidth(op);
+    // A reduction is over sooner with all lanes, if they can share a block too.
+    if (!reducesRows || span < kRun * target.warpSize ||
+        strip < target.warpSize)
+      span = strip;
+    reducesRows |= getBlockWidth(op) > strip;
   }
-  columns = width == 1 ? 1 : span;
-  int64_t run = std::min(kRun, span), lanes = span / run;
+  columns = width == 1 ? 1 : strip;
+  int64_t lanes = span / std::min(kRun, span);
   rows = target.warpSize / lanes;
-  layout = LayoutAttr::get(last->getContext(), Digit{run, {0, 1}},
-                           {{lanes, {0, run}}, {rows, {1, 0}}}, {});
+  for (int64_t covered : {strip, span}) {
+    int64_t run = covered / lanes;
+    layouts.push_back(LayoutAttr::get(last->getContext(), Digit{run, {0, 1}},
+                                      {{lanes, {0, run}}, {rows, {1, 0}}}, {}));
+  }
+  layouts.erase(llvm::unique(layouts), layouts.end());
 }
 
 void RowBuilder::write(Value values, Value output, int64_t columns,
@@ -190,7 +199,7 @@ LaunchOp tile::launchRowKernel(Operation *last, const OpSet &members,
                                          : "map_rows";
   auto kernel =
       KernelOp::create(inside, name, matrices.size(), /*warps=*/1,
-                       b.getArrayAttr(tiling.layout), /*portable=*/true);
+                       b.getArrayAttr(tiling.layouts), /*portable=*/true);
   Block *body = inside.createBlock(&kernel.getRegion());
   SmallVector<Value> operands, outputs;
   for (Value matrix : matrices)

@@ -127,10 +127,12 @@ rows = generic([i], [COLUMN], a, "bf16", lookup)
 batch.expect("lookup", rows, lambda result: assert_identical(result, table[ids]))
 
 
-def siblings(rows, dynamic, widths, element):
+def siblings(rows, dynamic, widths, element, depth=384):
     def operand(count, block, dynamic=()):
-        values = draw(element, count, 384)
-        scales = random.uniform(0.5, 2, (-(-count // block), 3)).astype(np.float32)
+        values = draw(element, count, depth)
+        scales = random.uniform(0.5, 2, (-(-count // block), -(-depth // 128))).astype(
+            np.float32
+        )
         v = batch.argument(values, dynamic)
         if element == "bf16":
             return str(v), v.type, values.astype(np.float64)
@@ -153,12 +155,16 @@ def siblings(rows, dynamic, widths, element):
 
 siblings(3, (), [320, 64, 136], "f8E4M3FN")
 siblings(130, (0,), [200, 200], "bf16")
+# With one step, the loop that is pipelined is the one over tiles.
+siblings(2, (), [64, 72], "f8E4M3FN", depth=128)
 
 if target != "cpu":
     outlined = opt(
         batch.source(), "--sluice-optimize", f"--sluice-outline-fusions=target={target}"
     )
-    assert outlined.count("sluice_tile.launch") == 14, outlined
+    # A variant of a matmul continues with the results of the one before.
+    launches = re.findall(r"(%\w+).* = sluice_tile.launch .* outs\((%\w+)", outlined)
+    assert sum(first not in dict(launches) for _, first in launches) == 15, outlined
     assert len(re.findall(r"linalg\.generic|sluice\.\w+ %", outlined)) == 1, outlined
 assert "warning" not in batch.run(target)
 if target.startswith("sim:"):

@@ -186,7 +186,8 @@ def overlap(rank, _):
     x, y, z = (np.zeros(8, np.float32) for _ in range(3))
     assert call("overlapped", [x], [y, z]) == OK, library.error()
     wanted = "cuEventRecord", "cuStreamWaitEvent", "cuLaunchKernel"
-    seen = [each for each in cluster.take() if each[0] in wanted]
+    calls = ((name.removesuffix("Ex"), value) for name, value in cluster.take())
+    seen = [each for each in calls if each[0] in wanted]
     (fork, side), (end, _) = seen[1][1], seen[3][1]
     record, wait, launch = wanted
     assert side != STREAM and seen == [

@@ -41,7 +41,10 @@ def check(library, tokens, bandwidth, peak, **fakes):
 
 
 # 64 bits at twice 2 MHz, and two multiprocessors at 1 MHz.
-succeeds("sluice-compile", PRODUCTS, "--target=sm_90a", "-o", "nvidia.so")
+# In the portable schedule each product has one kernel, whatever its rows.
+succeeds(
+    "sluice-compile", PRODUCTS, "--target=sm_90a", "--disable=tma", "-o", "nvidia.so"
+)
 text = check("nvidia.so", 200, 32e6, 2e6 * 4096, capability=90)
 assert "memory ceiling: 32.0 MB/s, from the driver's 64 bits x 2 MHz" in text, text
 assert "%  memory" in text and "events added 3000.00 us" in text, text
@@ -77,7 +80,8 @@ for source, sizes in (fixture, [5]), ("attention.mlir", [1, 2000]):
         launches, moved, _ = row(report(source, f"dynamic-size={size}"), "after")
         options = "p.so", f"--dynamic-size={size}"
         _, calls = run_on_fake(*options, "--random", capability=90)
-        assert calls.count("cuLaunchKernel") == int(launches), (source, size, launches)
+        count = calls.count("cuLaunchKernel") + calls.count("cuLaunchKernelEx")
+        assert count == int(launches), (source, size, launches)
         run_on_fake(*options, *TIMED, capability=90)
         slices = read_trace("trace.json")
         assert len(slices) == int(launches)

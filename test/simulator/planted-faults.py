@@ -65,11 +65,13 @@ expected = oracles.scaled_matmul(a, sa, (1, 128), b, sb, (128, 128))
 def distribute():
     types = [harness.tensor_type(array) for array in inputs]
     result = f"tensor<{M}x{N}xbf16>"
+    tile = "{tile = array<i64: 128, 128, 128>}" if sys.argv[1] == "hopper" else ""
     source = f"""
     func.func @main(%a: {types[0]}, %sa: {types[1]}, %b: {types[2]}, %sb: {types[3]})
         -> {result} {{
       %c = sluice.scaled_matmul %a scale(%sa) block [1, 128],
-          %b scale(%sb) block [128, 128] : ({", ".join(types)}) -> {result}
+          %b scale(%sb) block [128, 128] {tile}
+          : ({", ".join(types)}) -> {result}
       return %c : {result}
     }}"""
     options = " ".join([f"target={TARGET}", *(f"disable={name}" for name in DISABLED)])

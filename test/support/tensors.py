@@ -179,4 +179,6 @@ def count_launches(batch: Batch, target: str) -> int:
         op for op in ops if op in ("sluice_tile.launch", "sluice.scaled_matmul")
     ]
     assert all(op.startswith("sluice_tile") for op in set(ops) - set(launches)), ops
-    return len(launches)
+    # Of a matmul's variants, which write one buffer, only one runs.
+    outputs = re.findall(r"sluice_tile.launch @\w*matmul.* outs\((.*)\)", bufferized)
+    return len(launches) - len(outputs) + len(set(outputs))

@@ -31,9 +31,10 @@ def compile_to_ptx(value):
 
 
 batch, random = Batch(), np.random.default_rng(0)
-a = matmuls.make_side(random, (2, 256), "f8E4M3FN", (1, 128))
-b = matmuls.make_side(random, (512, 256), "f8E4M3FN", (128, 128))
-y = Tensor(batch, matmuls.multiply(batch, a, b, "f32", "m"), np.zeros((2, 512), "f4"))
+a = matmuls.make_side(random, (2, 1024), "f8E4M3FN", (1, 128))
+b = matmuls.make_side(random, (512, 1024), "f8E4M3FN", (128, 128))
+product = matmuls.multiply(batch, a, b, "f32", "m", tile=(128, 256, 128))
+y = Tensor(batch, product, np.zeros((2, 512), "f4"))
 y = add(y, zeros(512, element="f32", dynamic=()))
 y = convert(multiply(y, apply("math.erf", np.vectorize(math.erf), y)), "bf16")
 assert "wgmma" in compile_to_ptx(add(y, zeros(2, 512)).value)

@@ -124,6 +124,18 @@ def HoistScalesPass : Pass<"sluice-hoist-scales"> {
   let dependentDialects = TileDialects;
 }
 
+def OverlapLaunchesPass : Pass<"sluice-overlap-launches", "::mlir::ModuleOp"> {
+  let summary = "Start each kernel while the one before it still runs";
+  let description = [{
+    Marks each tile kernel `early`, which on Hopper is CUDA's programmatic
+    dependent launch. An input that no tile kernel writes, such as a weight, is
+    not what the kernel has to wait for, so the kernel preloads it meanwhile:
+    the first `nontemporal` tiles of a loading role, as many as its ring holds,
+    and any array of up to 64 KiB.
+  }];
+  let dependentDialects = TileDialects;
+}
+
 def DistributePass : Pass<"sluice-distribute", "::mlir::ModuleOp"> {
   let summary = "Turn tile kernels into code for one lane";
   let description = [{

@@ -7,17 +7,21 @@
 
 #include "Distribute/Distributor.h"
 #include "Distribute/Hopper/HopperLanes.h"
+#include "Distribute/Placement.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-/// A lane's registers: the most it can have, and enough for a loading role.
+/// A lane's registers: the most it can have, and enough for a loading role
+/// that reads a few values at a time, or several.
 static constexpr int64_t kMaxRegisters = 256;
-static constexpr int64_t kLoadingRegisters = 40;
+static constexpr int64_t kFewValues = 6, kRegistersForFew = 40;
+static constexpr int64_t kSeveralValues = 24, kRegistersForSeveral = 56;
 /// Registers are granted in multiples of this, to four warps at a time.
 static constexpr int64_t kRegisterStep = 8;
 static constexpr int64_t kWarpgroupWarps = 4;
@@ -26,13 +30,17 @@ namespace {
 class HopperDistributor final : public Distributor {
 public:
   HopperDistributor(KernelOp kernel, const Target &target)
-      : Distributor(kernel, target), plan(kernel, target),
+      : Distributor(kernel, target), plan(kernel, target), appends(kernel),
         roles(kernel.getOps<RoleOp>()) {
     if (!roles.empty())
       warps = llvm::divideCeilSigned(warps, kWarpgroupWarps) * kWarpgroupWarps;
   }
 
 private:
+  struct Registers {
+    int64_t computing, loading;
+  };
+
   int64_t getSharedBytes() override { return plan.totalBytes; }
   void extendFunction(gpu::GPUFuncOp function) override;
   void extendLaunch(LaunchOp launch, SmallVector<Value> &operands) override;
@@ -40,9 +48,10 @@ private:
                  const IRMapping &arguments) override;
   void dispatchRoles(const Workgroup &workgroup, Int warp,
                      const IRMapping &mapping);
-  std::optional<int64_t> getComputeRegisters();
+  std::optional<Registers> shareRegisters();
 
   SharedMemoryPlan plan;
+  AppendRuns appends;
   SmallVector<RoleOp> roles;
 };
 } // namespace
@@ -77,7 +86,7 @@ void HopperDistributor::extendLaunch(LaunchOp launch,
 
 void HopperDistributor::buildBody(const Workgroup &workgroup, Int warp,
                                   const IRMapping &arguments) {
-  HopperLanes lanes(b, workgroup, warp, arguments, plan);
+  HopperLanes lanes(b, workgroup, warp, arguments, plan, appends);
   b.when((warp | workgroup.lane).equals(0), [&] {
     for (Value map :
          workgroup.entry->getArguments().take_back(plan.boxes.size()))
@@ -90,40 +99,59 @@ void HopperDistributor::buildBody(const Workgroup &workgroup, Int warp,
   });
   NVVM::Barrier0Op::create(b);
 
-  lanes.distribute(*kernel.getBody());
+  lanes.distributeKernel(kernel);
   lanes.finishStores();
   if (!roles.empty())
     dispatchRoles(workgroup, warp, lanes.getMapping());
 }
 
-/// The registers of a computing lane once the loading roles have given theirs
+/// The registers that a lane of `role` reads from global memory into.
+static int64_t countValuesRead(RoleOp role) {
+  int64_t values = 0;
+  role.walk([&](Operation *op) {
+    if (auto read = dyn_cast<vector::TransferReadOp>(op))
+      values += getNumValues(getLayout(read, read.getType()).getRegisters());
+    values += isa<memref::LoadOp>(op);
+  });
+  return values;
+}
+
+/// The registers of a lane once the loading roles have given theirs
 /// up. Nothing if there is no gain, or the roles are not of that kind.
-std::optional<int64_t> HopperDistributor::getComputeRegisters() {
+std::optional<HopperDistributor::Registers>
+HopperDistributor::shareRegisters() {
   auto roundDown = [](int64_t count) { return count - count % kRegisterStep; };
   int64_t computeWarps = roles.front().getWarpsAttr().getInt();
   int64_t atEntry = roundDown(target.registers / (warps * target.warpSize));
-  auto isLight = [](RoleOp role) {
-    return llvm::all_of(
-        role.getLayouts().getAsRange<LayoutAttr>(), [](LayoutAttr layout) {
-          return getNumValues(layout.getRegisters()) <= kRegisterStep;
-        });
+  int64_t mostValues = 0;
+  auto isLight = [&](RoleOp role) {
+    mostValues = std::max(mostValues, countValuesRead(role));
+    return mostValues <= kSeveralValues &&
+           llvm::all_of(role.getLayouts().getAsRange<LayoutAttr>(),
+                        [](LayoutAttr layout) {
+                          return getNumValues(layout.getRegisters()) <=
+                                 kRegisterStep;
+                        });
   };
   if (atEntry >= kMaxRegisters || computeWarps == warps ||
       computeWarps % kWarpgroupWarps != 0 ||
       !llvm::all_of(llvm::drop_begin(roles), isLight))
     return std::nullopt;
-  int64_t pool = atEntry * warps - kLoadingRegisters * (warps - computeWarps);
-  return std::min(roundDown(pool / computeWarps), kMaxRegisters);
+  int64_t loading =
+      mostValues <= kFewValues ? kRegistersForFew : kRegistersForSeveral;
+  int64_t pool = atEntry * warps - loading * (warps - computeWarps);
+  return Registers{std::min(roundDown(pool / computeWarps), kMaxRegisters),
+                   loading};
 }
 
 void HopperDistributor::dispatchRoles(const Workgroup &workgroup, Int warp,
                                       const IRMapping &mapping) {
   auto distributeRole = [&](RoleOp role, Int ownWarp) {
-    HopperLanes lanes(b, workgroup, ownWarp, mapping, plan);
+    HopperLanes lanes(b, workgroup, ownWarp, mapping, plan, appends);
     lanes.distribute(*role.getBody());
     lanes.finishStores();
   };
-  std::optional<int64_t> registers = getComputeRegisters();
+  std::optional<Registers> registers = shareRegisters();
   int64_t first = roles.front().getWarpsAttr().getInt();
 
   // ptxas moves registers only between the two arms of one branch.
@@ -131,13 +159,13 @@ void HopperDistributor::dispatchRoles(const Workgroup &workgroup, Int warp,
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(branch.thenBlock());
   if (registers)
-    NVVM::SetMaxRegisterOp::create(b, *registers,
+    NVVM::SetMaxRegisterOp::create(b, registers->computing,
                                    NVVM::SetMaxRegisterAction::increase);
   distributeRole(roles.front(), warp);
 
   b.setInsertionPointToStart(branch.elseBlock());
   if (registers)
-    NVVM::SetMaxRegisterOp::create(b, kLoadingRegisters,
+    NVVM::SetMaxRegisterOp::create(b, registers->loading,
                                    NVVM::SetMaxRegisterAction::decrease);
   for (RoleOp role : llvm::drop_begin(roles)) {
     Int ownWarp = warp - first;

@@ -8,6 +8,7 @@
 #ifndef SLUICE_PASSES_DISTRIBUTE_HOPPER_HOPPERLANES_H
 #define SLUICE_PASSES_DISTRIBUTE_HOPPER_HOPPERLANES_H
 
+#include "Distribute/Hopper/Appends.h"
 #include "Distribute/Hopper/SharedMemory.h"
 #include "Distribute/Lanes.h"
 
@@ -18,8 +19,9 @@ namespace mlir::sluice::tile {
 class HopperLanes final : public Lanes {
 public:
   HopperLanes(KernelBuilder &b, const Workgroup &workgroup, Int warp,
-              const IRMapping &mapping, const SharedMemoryPlan &plan)
-      : Lanes(b, workgroup, warp, mapping), plan(plan) {}
+              const IRMapping &mapping, const SharedMemoryPlan &plan,
+              const AppendRuns &appends)
+      : Lanes(b, workgroup, warp, mapping), plan(plan), appends(appends) {}
 
   /// Waits until the stores that are under way have read shared memory.
   void finishStores();
@@ -39,6 +41,7 @@ private:
   Int acquire(RingOp ring, Value queue);
   Value getBarrier(RingOp ring, Int slot, bool free);
   Value getTensorMap(Value matrix, VectorType tile) const;
+  void startCopy(FillOp fill, Int slot, Value barrier);
   void arriveAsWarp(Value barrier);
   void synchronizeWarp();
   void inOneLane(function_ref<void()> body);
@@ -52,6 +55,7 @@ private:
   void prepareFor(Operation *op) override;
 
   const SharedMemoryPlan &plan;
+  const AppendRuns &appends;
   /// By queue for appending, and by ring for waiting.
   DenseMap<std::pair<Operation *, Value>, Cursor> cursors;
   DenseMap<Operation *, Value> slotsByWait;

@@ -48,7 +48,21 @@ void HopperLanes::prepareFor(Operation *op) {
   }
 }
 
+/// Whether `op` is a product that can start before the one just ahead ends.
+static bool followsProduct(Operation *op) {
+  auto mma = dyn_cast_if_present<MmaOp>(op);
+  auto ahead = mma ? dyn_cast_if_present<MmaOp>(op->getPrevNode()) : nullptr;
+  return ahead && (!mma.getAccumulator() ||
+                   (mma.getAccumulator() == ahead && ahead->hasOneUse()));
+}
+
 void HopperLanes::distributeMma(MmaOp mma) {
+  if (followsProduct(mma))
+    return;
+  SmallVector<MmaOp> products = {mma};
+  while (followsProduct(products.back()->getNextNode()))
+    products.push_back(cast<MmaOp>(products.back()->getNextNode()));
+
   // Without an accumulator the input is ignored. Passing the last product makes
   // ptxas reuse its registers rather than overlap the two and spill.
   SmallVector<Value> initial;
@@ -57,5 +71,5 @@ void HopperLanes::distributeMma(MmaOp mma) {
   else if (MmaOp last = findProductBefore(mma);
            last && last.getType() == mma.getType() && !isUsedFrom(mma, last))
     initial = getRegisters(mma, last);
-  multiplyInWarpgroups(mma, initial);
+  multiplyInWarpgroups(products, initial);
 }

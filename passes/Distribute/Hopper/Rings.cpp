@@ -13,6 +13,7 @@
 
 #include "Distribute/Hopper/HopperLanes.h"
 #include "Distribute/Placement.h"
+#include "Support/Ptx.h"
 #include "Tile/ChipModel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -63,18 +64,11 @@ void HopperLanes::inOneLane(function_ref<void()> body) {
 }
 
 void HopperLanes::initializeBarriers(RingOp ring) {
-  // One lane arrives for a fill; for a put or a release, one of each warp.
-  int64_t producers = 0, consumers = 0;
-  for (Value queue : ring.getQueues()) {
-    int64_t arrivals = 0;
-    for (Operation *user : queue.getUsers()) {
-      if (isa<WaitTilesOp>(user))
-        consumers = getWarpsRunning(user);
-      else
-        arrivals = isa<FillOp>(user) ? 1 : getWarpsRunning(user);
-    }
-    producers += arrivals;
-  }
+  // One lane of each warp arrives for a release.
+  int64_t producers = appends.countArrivals(ring), consumers = 0;
+  for (Operation *user : ring->getUsers())
+    if (isa<WaitTilesOp>(user))
+      consumers = getWarpsRunning(user);
   if (consumers == 0)
     return;
   b.loop(b.i32(0), b.i32(ring.getSlotsAttr().getInt()), b.i32(1),
@@ -113,39 +107,61 @@ void HopperLanes::arriveAsWarp(Value barrier) {
   });
 }
 
-void HopperLanes::distributeFill(FillOp fill) {
+void HopperLanes::startCopy(FillOp fill, Int slot, Value barrier) {
+  auto coordinate = [&](Value index) -> Value {
+    return b.wrap(mapping.lookup(index)).to(b.getI32Type());
+  };
+  Value policy;
+  if (fill.getNontemporal())
+    policy = createAssembly(b, b.getI64Type(), ValueRange(), kEvictFirst, "=l");
+  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+      b, sharedAt(plan.getTileOffset(fill.getQueue(), slot)),
+      getTensorMap(fill.getSource(), fill.getQueue().getType().getTile()),
+      {coordinate(fill.getColumn()), coordinate(fill.getRow())}, barrier,
+      /*im2colOffsets=*/{}, /*multicastMask=*/Value(), policy,
+      NVVM::TMALoadMode::TILE, /*isCTAOnly=*/true, /*group=*/nullptr,
+      /*predicate=*/Value());
+}
+
+void HopperLanes::distributeFill(FillOp last) {
+  auto fills =
+      llvm::map_to_vector(appends.getEndingIn(last), llvm::CastTo<FillOp>);
+  if (fills.empty())
+    return;
+  int64_t bytes = 0;
+  for (FillOp fill : fills)
+    bytes += getTileBytes(fill.getQueue().getType().getTile());
   auto issue = [&] {
-    auto ring = fill.getQueue().getDefiningOp<RingOp>();
-    Int slot = acquire(ring, fill.getQueue());
+    auto ring = last.getQueue().getDefiningOp<RingOp>();
+    Int slot = acquire(ring, last.getQueue());
     inOneLane([&] {
-      VectorType tile = fill.getQueue().getType().getTile();
       Value full = getBarrier(ring, slot, /*free=*/false);
       NVVM::MBarrierArriveExpectTxOp::create(
-          b, TypeRange(), full, b.i32(getTileBytes(tile)),
-          NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
-      auto coordinate = [&](Value index) -> Value {
-        return b.wrap(mapping.lookup(index)).to(b.getI32Type());
-      };
-      NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-          b, sharedAt(plan.getTileOffset(fill.getQueue(), slot)),
-          getTensorMap(fill.getSource(), tile),
-          {coordinate(fill.getColumn()), coordinate(fill.getRow())}, full,
-          /*im2colOffsets=*/{}, /*multicastMask=*/Value(),
-          /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/true,
-          /*group=*/nullptr, /*predicate=*/Value());
+          b, TypeRange(), full, b.i32(bytes), NVVM::MemScopeKind::CTA,
+          /*relaxed=*/false, /*predicate=*/Value());
+      for (FillOp fill : fills)
+        startCopy(fill, slot, full);
     });
   };
-  if (getWarpsRunning(fill) == 1)
+  if (getWarpsRunning(last) == 1)
     issue();
   else
     b.when(warp.equals(0), issue);
 }
 
-void HopperLanes::distributePut(PutOp put) {
-  auto ring = put.getQueue().getDefiningOp<RingOp>();
-  Int slot = acquire(ring, put.getQueue());
-  storeTile(put, plan.getTileOffset(put.getQueue(), slot));
-  if (isSwizzled(put.getValue().getType()))
+void HopperLanes::distributePut(PutOp last) {
+  auto puts =
+      llvm::map_to_vector(appends.getEndingIn(last), llvm::CastTo<PutOp>);
+  if (puts.empty())
+    return;
+  auto ring = last.getQueue().getDefiningOp<RingOp>();
+  Int slot = acquire(ring, last.getQueue());
+  for (PutOp put : puts)
+    storeTile(put, plan.getTileOffset(put.getQueue(), slot));
+  if (llvm::any_of(puts, [](PutOp put) {
+        VectorType tile = put.getValue().getType();
+        return isSwizzled(tile) && getElements(tile.getElementType());
+      }))
     fenceForAsyncReads();
   arriveAsWarp(getBarrier(ring, slot, /*free=*/false));
 }

@@ -16,6 +16,17 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
+static bool isOnlyWritten(Value matrix) {
+  return llvm::all_of(matrix.getUsers(), [](Operation *user) {
+    return isa<vector::TransferWriteOp>(user) ||
+           (isMemoryEffectFree(user) &&
+            llvm::all_of(user->getResults(), [](Value result) {
+              return !isa<BaseMemRefType>(result.getType()) ||
+                     isOnlyWritten(result);
+            }));
+  });
+}
+
 /// The box in which a warp can store `write`'s tile through shared memory, or
 /// null. Such a store lands late, so the kernel must not read the matrix.
 static VectorType getStagedBox(vector::TransferWriteOp write,
@@ -23,14 +34,8 @@ static VectorType getStagedBox(vector::TransferWriteOp write,
   VectorType tile = write.getVectorType();
   auto matrix = cast<MemRefType>(write.getShapedType());
   int64_t columns = std::gcd<int64_t>(tile.getDimSize(1), 64);
-  bool isOnlyWritten =
-      llvm::all_of(write.getBase().getUsers(), [](Operation *user) {
-        return isa<vector::TransferWriteOp>(user) ||
-               (isMemoryEffectFree(user) &&
-                llvm::none_of(user->getResultTypes(),
-                              llvm::IsaPred<BaseMemRefType>));
-      });
-  if (tile.getElementTypeBitWidth() != 16 || columns < 16 || !isOnlyWritten ||
+  if (tile.getElementTypeBitWidth() != 16 || columns < 16 ||
+      !isa<BlockArgument>(write.getBase()) || !isOnlyWritten(write.getBase()) ||
       !TensorMapOp::hasAlignedRows(matrix) || matrix.getDimSize(1) == 0 ||
       !write.getPermutationMap().isIdentity() ||
       !hasProductLayout(write, tile, target) ||

@@ -43,7 +43,7 @@ private:
     kernel.walk([&](MmaOp mma) { usesWgmma |= isWgmma(mma, target); });
     // The remainder tells LLVM which bits of the number can be set.
     PortableLanes(b, workgroup, warp % warps, arguments, queues, usesWgmma)
-        .distribute(*kernel.getBody());
+        .distributeKernel(kernel);
   }
 
   QueuePlan queues;

@@ -19,6 +19,8 @@ static constexpr int64_t kRowsWorthLongKernel = 4096;
 /// The workspace cannot depend on the device, so it has room for this many
 /// workgroups of the short kernel.
 static constexpr int64_t kMostShortWorkgroups = 2048;
+/// A smaller share of the keys would take longer to merge than it saves.
+static constexpr int64_t kLeastSteps = 4;
 /// Enough workgroups to clear the tokens of no sequence.
 static constexpr int64_t kClearingWorkgroups = 1024;
 
@@ -132,8 +134,9 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
   Int steps = (b.dim(op.getTable(), 1) * attention.keys.shape.pageSize)
                   .ceilDiv(tile.keys)
                   .max(1);
-  Int mostShares =
-      (items * steps).min(llvm::divideCeil(kMostShortWorkgroups, heads));
+  Int mostShares = (items * steps)
+                       .ceilDiv(kLeastSteps)
+                       .min(llvm::divideCeil(kMostShortWorkgroups, heads));
   Int count = mostShares + items;
   constexpr int64_t kAny = ShapedType::kDynamic;
   SmallVector<Value> parts = {

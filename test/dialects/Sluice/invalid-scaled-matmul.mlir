@@ -42,7 +42,7 @@ func.func @f(%a: tensor<4x8xf32>) {
 
 func.func @f(%a: tensor<4x8xf32>) {
   // expected-error@+1 {{expected the block of lhs to have 2 sizes, one per dimension, but got 0}}
-  %c = "sluice.scaled_matmul"(%a, %a, %a) <{operandSegmentSizes = array<i32: 1, 1, 1, 0, 0>}> : (tensor<4x8xf32>, tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x4xf32>
+  %c = "sluice.scaled_matmul"(%a, %a, %a) <{operandSegmentSizes = array<i32: 1, 1, 1, 0, 0, 0>}> : (tensor<4x8xf32>, tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x4xf32>
   return
 }
 
@@ -91,5 +91,37 @@ func.func @f(%a: tensor<4x8xf32>) {
 func.func @f(%a: tensor<4x8xf32>) {
   // expected-error@+1 {{expected tile to be 3 positive sizes [m, n, k], but got [64, 0, 64]}}
   %c = sluice.scaled_matmul %a, %a {tile = array<i64: 64, 0, 64>} : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<6x8xf32>, %g: tensor<2xi32>) {
+  // expected-error@+1 {{expected rhs to have rank 3, but got 2}}
+  %c = sluice.scaled_matmul %a, %b groups(%g) : (tensor<4x8xf32>, tensor<6x8xf32>, tensor<2xi32>) -> tensor<4x6xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<2x6x8xf32>, %g: tensor<3xi32>) {
+  // expected-error@+1 {{the groups}}
+  %c = sluice.scaled_matmul %a, %b groups(%g) : (tensor<4x8xf32>, tensor<2x6x8xf32>, tensor<3xi32>) -> tensor<4x6xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<2x6x8xf32>, %s: tensor<1x1x1xf32>, %g: tensor<2xi32>) {
+  // expected-error@+1 {{the scales of rhs}}
+  %c = sluice.scaled_matmul %a, %b scale(%s) block [-1, -1] groups(%g) : (tensor<4x8xf32>, tensor<2x6x8xf32>, tensor<1x1x1xf32>, tensor<2xi32>) -> tensor<4x6xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %s: tensor<2x1xf32>, %b: tensor<2x6x8xf32>, %g: tensor<2xi32>) {
+  // expected-error@+1 {{expected a block of 1 or -1 rows beside groups, but got 2}}
+  %c = sluice.scaled_matmul %a scale(%s) block [2, 8], %b groups(%g) : (tensor<4x8xf32>, tensor<2x1xf32>, tensor<2x6x8xf32>, tensor<2xi32>) -> tensor<4x6xf32>
   return
 }

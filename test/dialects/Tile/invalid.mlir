@@ -240,3 +240,17 @@ func.func @f(%a: memref<8x8xf32>) {
   %m = sluice_tile.tensor_map %a box [8, 64] : memref<8x8xf32> -> !llvm.ptr
   return
 }
+
+// -----
+
+sluice_tile.kernel @k early ins(%a: memref<?x64xf32>, %i: index) outs() warps(1) layouts [] {
+  // expected-error @below {{needs a matrix, a row, a column and a box to fetch a block}}
+  sluice_tile.preload %a[%i, %i] : memref<?x64xf32>
+}
+
+// -----
+
+sluice_tile.kernel @k early ins() outs(%a: memref<?x64xf32>) warps(1) layouts [] {
+  // expected-error @below {{straight from one of a kernel's `ins`}}
+  sluice_tile.preload %a : memref<?x64xf32>
+}

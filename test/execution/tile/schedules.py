@@ -41,7 +41,8 @@ def matmul():
     func.func @main(%a: {types[0]}, %sa: {types[1]}, %b: {types[2]}, %sb: {types[3]})
         -> tensor<?x{n}xbf16> {{
       %c = sluice.scaled_matmul %a scale(%sa) block [1, 128],
-          %b scale(%sb) block [128, 128] : ({", ".join(types)}) -> tensor<?x{n}xbf16>
+          %b scale(%sb) block [128, 128] {{tile = array<i64: 128, 192, 128>}}
+          : ({", ".join(types)}) -> tensor<?x{n}xbf16>
       return %c : tensor<?x{n}xbf16>
     }}"""
     expected = oracles.scaled_matmul(a, sa, (1, 128), b, sb, (128, 128))

@@ -9,12 +9,12 @@
 // CHECK: sluice_tile.tensor_map %arg4 box [16, 64]
 // CHECK: gpu.launch_func {{.*}} threads in (%c384,
 
-// Two copies and two scale warps fill a slot, and eight warps free it.
+// One warp that copies and two that scale fill a slot, and eight warps free it.
 // CHECK-LABEL: gpu.func
-// CHECK: nvvm.mbarrier.init %{{.*}}, %c4_i32
+// CHECK: nvvm.mbarrier.init %{{.*}}, %c3_i32
 // CHECK: nvvm.mbarrier.init %{{.*}}, %c8_i32
 
-// CHECK: nvvm.setmaxregister increase 232
+// CHECK: nvvm.setmaxregister increase 224
 // CHECK: nvvm.mbarrier.try_wait.parity
 // CHECK: nvvm.wgmma.fence.aligned
 // CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 128, k = 32>, D[<f32>, <zero>]
@@ -29,10 +29,10 @@
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
 // CHECK: nvvm.cp.async.bulk.wait_group 0 {read}
 
-// CHECK: nvvm.setmaxregister decrease 40
+// CHECK: nvvm.setmaxregister decrease 56
 // CHECK: nvvm.mbarrier.try_wait.parity
-// CHECK: nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c16384_i32
-// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
+// CHECK: nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c32768_i32
+// CHECK-COUNT-2: nvvm.cp.async.bulk.tensor.shared.cluster.global
 // CHECK: memref.load
 // CHECK: arith.mulf
 // CHECK: nvvm.mbarrier.try_wait.parity
@@ -48,6 +48,7 @@
 func.func @matmul_host(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>,
     %b: memref<128x512xf8E4M3FN>, %sb: memref<1x4xf32>, %c: memref<?x128xbf16>) {
   sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c)
+      {tile = array<i64: 128, 128, 128>}
       : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<128x512xf8E4M3FN>, memref<1x4xf32>,
          memref<?x128xbf16>) -> ()
   return

@@ -16,14 +16,14 @@
 func.func @two_layers(%x: !x, %w: !w, %ok: i1) -> !x {
   %y = sluice.fusion %x, %w, %ok : (!x, !w, i1) -> !x {
   ^bb0(%a: !x, %b: !w, %c: i1):
-    %p = sluice.scaled_matmul %a, %b : (!x, !w) -> !x
+    %p = sluice.scaled_matmul %a, %b {tile = array<i64: 128, 64, 64>} : (!x, !w) -> !x
     cf.assert %c, "sizes agree"
     %r = arith.addf %p, %a : !x
     sluice.yield %r : !x
   }
   %z = sluice.fusion %y, %w : (!x, !w) -> !x {
   ^bb0(%a: !x, %b: !w):
-    %p = sluice.scaled_matmul %a, %b : (!x, !w) -> !x
+    %p = sluice.scaled_matmul %a, %b {tile = array<i64: 128, 64, 64>} : (!x, !w) -> !x
     %r = arith.addf %p, %a : !x
     sluice.yield %r : !x
   }

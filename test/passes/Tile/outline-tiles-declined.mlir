@@ -56,7 +56,7 @@ func.func @odd_columns(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: mem
 // -----
 
 func.func @tile_rows(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memref<256x512xf8E4M3FN>, %sb: memref<2x4xf32>, %c: memref<?x256xbf16>) {
-  // expected-error @below {{expected 64 or 128 rows, got 96; the portable schedule, which --disable=tma selects, can}}
+  // expected-error @below {{expected 8, 16, 32, 64 or 128 rows, got 96; the portable schedule, which --disable=tma selects, can}}
   sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c) {tile = array<i64: 96, 128, 128>}
       : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
   return
@@ -86,6 +86,33 @@ func.func @tile_depth(%a: memref<?x512xf8E4M3FN>, %sa: memref<?x4xf32>, %b: memr
   // expected-error @below {{expected a depth of at least 32 that divides 128, got 96}}
   sluice.scaled_matmul %a scale(%sa) block [1, 128], %b scale(%sb) block [128, 128] into(%c) {tile = array<i64: 128, 128, 96>}
       : (memref<?x512xf8E4M3FN>, memref<?x4xf32>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
+  return
+}
+
+// -----
+
+func.func @swapped_columns(%a: memref<?x512xf8E4M3FN>, %b: memref<256x512xf8E4M3FN>, %sb: memref<2x4xf32>, %c: memref<?x256xbf16>) {
+  // expected-error @below {{expected 64 or 128 columns beside 8 rows, got 32}}
+  sluice.scaled_matmul %a, %b scale(%sb) block [128, 128] into(%c) {tile = array<i64: 8, 32, 128>}
+      : (memref<?x512xf8E4M3FN>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
+  return
+}
+
+// -----
+
+func.func @swapped_across_blocks(%a: memref<?x512xf8E4M3FN>, %b: memref<256x512xf8E4M3FN>, %sb: memref<4x4xf32>, %c: memref<?x256xbf16>) {
+  // expected-error @below {{128 columns do not divide the block along N}}
+  sluice.scaled_matmul %a, %b scale(%sb) block [64, 128] into(%c) {tile = array<i64: 8, 128, 128>}
+      : (memref<?x512xf8E4M3FN>, memref<256x512xf8E4M3FN>, memref<4x4xf32>, memref<?x256xbf16>) -> ()
+  return
+}
+
+// -----
+
+func.func @uneven_parts(%a: memref<?x512xf8E4M3FN>, %b: memref<256x512xf8E4M3FN>, %sb: memref<2x4xf32>, %c: memref<?x256xbf16>) {
+  // expected-error @below {{expected a depth of up to 8 parts of 128, which divide the 4 parts of K, got 384}}
+  sluice.scaled_matmul %a, %b scale(%sb) block [128, 128] into(%c) {tile = array<i64: 8, 64, 384>}
+      : (memref<?x512xf8E4M3FN>, memref<256x512xf8E4M3FN>, memref<2x4xf32>, memref<?x256xbf16>) -> ()
   return
 }
 

@@ -91,6 +91,17 @@ CHECK_FIELD(to.device, dstDevice)
 CHECK_FIELD(to.pitch, dstPitch)
 CHECK_FIELD(bytes, WidthInBytes)
 CHECK_FIELD(rows, Height)
+#define CHECK_LAUNCH(ours, theirs)                                             \
+  static_assert(offsetof(cuda::Launch, ours) ==                                \
+                offsetof(CUlaunchConfig, theirs));
+CHECK_LAUNCH(block, blockDimX)
+CHECK_LAUNCH(sharedBytes, sharedMemBytes)
+CHECK_LAUNCH(stream, hStream)
+CHECK_LAUNCH(flags, attrs)
+CHECK_LAUNCH(numFlags, numAttrs)
+static_assert(sizeof(cuda::LaunchFlag) == sizeof(CUlaunchAttribute) &&
+              offsetof(cuda::LaunchFlag, value) ==
+                  offsetof(CUlaunchAttribute, value));
 static_assert(sizeof(CUtensorMap) == cuda::kTensorMapBytes);
 static_assert(alignof(CUtensorMap) <= cuda::kTensorMapBytes);
 #endif

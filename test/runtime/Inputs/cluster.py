@@ -124,6 +124,12 @@ class Cluster(MockDriver):
         self.own.launched(a[9])
         return a[8]
 
+    def cuLaunchKernelEx(self, a):
+        """Its one attribute lets the kernel start early."""
+        stream, attributes, count = read(a[0], "32xPPI")
+        assert count == 1 and read(attributes, "i4xi") == (6, 1)
+        return stream
+
     def cuEventRecord(self, a):
         return a[0], a[1]
 

@@ -71,7 +71,7 @@ static bool keepTime(const std::string &name, const uint64_t *a) {
   if (has("GetFunction")) {
     *at<uint64_t>(a[0]) = ++numKernels;
   } else if (has("LaunchKernel")) {
-    enqueue(12.5 * a[0]);
+    enqueue(12.5 * a[has("KernelEx") ? 1 : 0]);
   } else if (has("DtoD")) {
     enqueue(1);
   } else if (has("EventCreate")) {

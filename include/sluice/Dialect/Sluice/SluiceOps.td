@@ -110,6 +110,12 @@ def Sluice_ScaledMatmulOp
     side without scales has scales of 1. `i8` is signed. The sum is taken in
     `f32`, in an unspecified order, and rounded once to the result's type.
 
+    With `groups`, for a mixture of experts, `rhs` and its scales have a first
+    dimension of G, and `groups` holds G sizes. The first `groups[0]` rows of
+    `lhs` are multiplied by `rhs[0]`, the next `groups[1]` by `rhs[1]`, and so
+    on. Rows beyond them all give zeros. A size may be zero, a negative one
+    counts as zero, and sizes that go beyond M are cut there. `bm` is 1 or -1.
+
     `tile = array<i64: m, n, k>` overrides the tile sizes that the compiler
     would choose for a GPU. It does not change the op's meaning.
 
@@ -123,6 +129,9 @@ def Sluice_ScaledMatmulOp
                               %b scale(%sb) block [128, 128]
       : (tensor<?x512xf8E4M3FN>, tensor<?x4xf32>,
          tensor<256x512xf8E4M3FN>, tensor<2x4xf32>) -> tensor<?x256xbf16>
+    %d = sluice.scaled_matmul %x, %experts groups(%sizes)
+      : (tensor<?x512xbf16>, tensor<8x256x512xbf16>, tensor<8xi32>)
+        -> tensor<?x256xbf16>
     ```
   }];
   let arguments = (ins
@@ -130,6 +139,7 @@ def Sluice_ScaledMatmulOp
     Optional<Sluice_ArrayOf<Sluice_ScaleTypes>>:$lhs_scale,
     Sluice_ArrayOf<Sluice_NarrowTypes # Sluice_WideTypes>:$rhs,
     Optional<Sluice_ArrayOf<Sluice_ScaleTypes>>:$rhs_scale,
+    Optional<Sluice_ArrayOf<Sluice_IndexTypes>>:$groups,
     Optional<MemRefOf<Sluice_WideTypes>>:$buffer,
     OptionalAttr<DenseI64ArrayAttr>:$lhs_block,
     OptionalAttr<DenseI64ArrayAttr>:$rhs_block,
@@ -138,6 +148,7 @@ def Sluice_ScaledMatmulOp
   let assemblyFormat = [{
     $lhs (`scale` `(` $lhs_scale^ `)` `block` $lhs_block)? `,`
     $rhs (`scale` `(` $rhs_scale^ `)` `block` $rhs_block)?
+    (`groups` `(` $groups^ `)`)?
     (`into` `(` $buffer^ `)`)? attr-dict `:` functional-type(operands, results)
   }];
   let extraClassDeclaration = [{
@@ -147,6 +158,8 @@ def Sluice_ScaledMatmulOp
       Value values;
       Value scales;
       ArrayRef<int64_t> block;
+      /// Where its rows are: after the dimension of the groups, if it has that.
+      int64_t rowDim = 0;
     };
 
     /// The left and the right matrix.

@@ -32,6 +32,10 @@ def Tile_KernelOp : Tile_Op<"kernel", [
     With `portable` after its name, the kernel takes the portable schedule even
     on Hopper. So does one that gathers, but its products may still be `wgmma`.
 
+    With `early` after that, it may start while the kernel before it on the
+    stream still runs. It then waits for that kernel at its first op that
+    touches memory other than by `preload`, so it gives the same results.
+
     ```mlir
     sluice_tile.kernel @double ins(%x: memref<?x64xf32>)
         outs(%y: memref<?x64xf32>) warps(8) layouts [#tile] {
@@ -43,7 +47,7 @@ def Tile_KernelOp : Tile_Op<"kernel", [
   let arguments = (ins SymbolNameAttr:$sym_name,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$num_outputs,
                        Tile_WarpCount:$warps, Tile_LayoutsAttr:$layouts,
-                       UnitAttr:$portable);
+                       UnitAttr:$portable, UnitAttr:$early);
   let regions = (region SizedRegion<1>:$region);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;

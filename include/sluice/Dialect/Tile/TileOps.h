@@ -37,6 +37,10 @@ bool isContiguousBuffer(Type type);
 /// The memrefs that `memory` may be, through `arith.select` and `memref.cast`.
 SmallVector<Value> getChoices(Value memory);
 
+/// Whether `op` neither reads nor writes memory, and is no role: it can run
+/// while the kernel before does.
+bool canRunEarly(Operation *op);
+
 /// The rows of a memref that a copy gathers, or that a scatter writes.
 struct RowAccess {
   RowAccess(Value memory, ArrayRef<Value> indices)

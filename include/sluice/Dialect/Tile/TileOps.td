@@ -45,7 +45,7 @@ def Tile_CopyOp : Tile_CopyLikeOp<"copy"> {
     ```
 
     `nontemporal` hints that nothing will read the data again soon. On NVIDIA's
-    chips, the portable schedule then has the L2 cache evict it first.
+    chips, the L2 cache then evicts it first.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source,
                        Tile_Indices:$indices, Tile_WholeDims:$whole_dims,
@@ -65,6 +65,32 @@ def Tile_CopyOp : Tile_CopyLikeOp<"copy"> {
   let assemblyFormat = [{
     $source `` custom<Indices>($indices, type($indices), $whole_dims) attr-dict
     `:` type($source) `->` qualified(type($pending))
+  }];
+}
+
+def Tile_PreloadOp : Tile_Op<"preload", [Tile_ChangesShared]> {
+  let summary = "Hints that the L2 cache should fetch something";
+  let description = [{
+    Changes no result, even if another kernel is writing the source. With a
+    position and a `box`, it fetches the block that a `copy` of that shape would
+    read. Without, the launch's lanes fetch 128 bytes each of the whole source.
+    On AMD's chips it does nothing.
+
+    ```mlir
+    sluice_tile.preload %weights[%n, %k] box [64, 128] : memref<256x512xi8>
+    sluice_tile.preload %scales : memref<2x4xf32>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$source, Variadic<Index>:$indices,
+      OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [
+          DenseArrayCount<2>, DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>>:$box);
+  let assemblyFormat = [{
+    $source (`` `[` $indices^ `]`)? (`box` $box^)? attr-dict `:` type($source)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The type of the block. Null without a box.
+    VectorType getTile();
   }];
 }
 

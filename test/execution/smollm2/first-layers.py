@@ -2,7 +2,7 @@
 
 `prepare` needs torch-mlir and downloads the model. `check` needs only the folder.
 
-usage: layers.py prepare FOLDER TARGET LAYERS | layers.py check FOLDER
+usage: first-layers.py prepare FOLDER TARGET LAYERS | first-layers.py check FOLDER
 """
 
 import re

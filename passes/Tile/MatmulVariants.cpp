@@ -1,0 +1,118 @@
+//===- MatmulVariants.cpp - Choosing among tiles by their waves -----------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each multiprocessor computes one tile at a time, so a launch takes as many
+// *waves* as its tiles need rounds, however empty the last is. The same
+// estimate chooses the kernels to compile, and among those the one to launch.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tile/ChipModel.h"
+#include "Tile/Matmul.h"
+#include "Tile/PassDetail.h"
+
+using namespace mlir;
+using namespace mlir::sluice;
+using namespace mlir::sluice::tile;
+
+/// What a launch takes, whatever its tile.
+static constexpr int64_t kLaunchCycles = 3000;
+/// From a small batch of decoding to a chunk of a prompt, in each group.
+static constexpr int64_t kUsualRows[] = {16, 64, 128, 512, 4096};
+/// A further kernel must be this much faster at one of those.
+static constexpr double kLeastGain = 1.04;
+
+namespace {
+/// A number that is known now, with the operations of Int.
+struct Known {
+  Known operator+(Known rhs) const { return {value + rhs.value}; }
+  Known operator-(Known rhs) const { return {value - rhs.value}; }
+  Known operator*(uint64_t rhs) const { return {value * rhs}; }
+  Known ceilDiv(uint64_t rhs) const { return {llvm::divideCeil(value, rhs)}; }
+
+  uint64_t value;
+};
+} // namespace
+
+/// The cycles of a launch, if any groups are equal.
+template <typename Number>
+static Number estimate(const Tiling &tiling, const MatmulTile &tile,
+                       Number rows) {
+  rows = rows.ceilDiv(tiling.matmul.groups.value_or(1));
+  int64_t across = tiling.matmul.countTilesAcross(tile.columns) *
+                   tiling.matmul.groups.value_or(1);
+  Number down = rows.ceilDiv(tile.rows);
+  Tiling::Cycles cycles = tiling.estimateCycles(tile);
+  return (down * across).ceilDiv(kUsualProcessors) * cycles.tile +
+         (down * tile.rows - rows) * cycles.missingRow *
+             llvm::divideCeil(across, kUsualProcessors);
+}
+
+static uint64_t estimateLaunch(const Tiling &tiling, const MatmulTile &tile,
+                               uint64_t rows) {
+  return estimate(tiling, tile, Known{rows}).value + kLaunchCycles;
+}
+
+static MatmulTile findFastest(const Tiling &tiling, ArrayRef<MatmulTile> tiles,
+                              int64_t rows) {
+  return *llvm::min_element(tiles, [&](MatmulTile a, MatmulTile b) {
+    return estimateLaunch(tiling, a, rows) < estimateLaunch(tiling, b, rows);
+  });
+}
+
+SmallVector<MatmulTile> tile::chooseTiles(const Tiling &tiling) {
+  SmallVector<MatmulTile> candidates = tiling.listTiles();
+  int64_t knownRows = tiling.matmul.getRows();
+  if (candidates.size() == 1)
+    return candidates;
+  if (ShapedType::isStatic(knownRows))
+    return {findFastest(tiling, candidates, std::max<int64_t>(knownRows, 1))};
+
+  SmallVector<MatmulTile> chosen;
+  for (int64_t rows : llvm::reverse(kUsualRows)) {
+    rows *= std::min<int64_t>(tiling.matmul.groups.value_or(1), INT32_MAX);
+    auto timeFastestOf = [&](ArrayRef<MatmulTile> tiles) {
+      return static_cast<double>(
+          estimateLaunch(tiling, findFastest(tiling, tiles, rows), rows));
+    };
+    if (chosen.empty() ||
+        timeFastestOf(chosen) > kLeastGain * timeFastestOf(candidates))
+      chosen.push_back(findFastest(tiling, candidates, rows));
+  }
+  return chosen;
+}
+
+/// Each group may end in a partial tile.
+static Int countTiles(KernelBuilder &b, const Matmul &matmul,
+                      ValueRange outputs, const MatmulTile &tile) {
+  Int across = b.index(0);
+  for (Value output : outputs)
+    across = across + b.dim(output, 1).ceilDiv(tile.columns);
+  Int rows = b.dim(outputs.front(), 0), down = rows.ceilDiv(tile.rows);
+  return (matmul.groups ? (down + *matmul.groups).min(rows) : down) * across;
+}
+
+SmallVector<Value> tile::countWorkgroups(KernelBuilder &b, const Tiling &tiling,
+                                         ArrayRef<MatmulTile> tiles,
+                                         ValueRange outputs) {
+  auto counts = llvm::map_to_vector(tiles, [&](const MatmulTile &tile) {
+    return Value(countTiles(b, tiling.matmul, outputs, tile));
+  });
+  if (tiles.size() == 1)
+    return counts;
+  // A time's last digit is its tile's number, so that no two are equal.
+  SmallVector<Int> times;
+  Int rows = b.dim(outputs.front(), 0);
+  for (auto [number, tile] : llvm::enumerate(tiles))
+    times.push_back(estimate(tiling, tile, rows) * tiles.size() + number);
+  Int least = times.front();
+  for (Int time : llvm::drop_begin(times))
+    least = least.min(time);
+  for (auto [count, time] : llvm::zip_equal(counts, times))
+    count = b.select(time.equals(least), count, b.index(0));
+  return counts;
+}
