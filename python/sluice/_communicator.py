@@ -56,6 +56,8 @@ class Communicator:
         if engine not in _abi.ENGINES:
             raise ValueError(f"{engine!r} is none of {', '.join(_abi.ENGINES)}")
         self._runtime, self._handle = _abi.get_runtime(), ctypes.c_void_p()
+        if str(target).startswith("cuda:"):
+            raise ValueError(f"expected 'cuda' for the current GPU, not '{target}'")
         self._target, self._group = resolve_target(target), group
         self._options = _abi.CommunicatorOptions(
             size=ctypes.sizeof(_abi.CommunicatorOptions),

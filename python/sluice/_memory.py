@@ -44,6 +44,7 @@ def _import_torch_for_gpu() -> Any:
 
 def resolve_target(target: str) -> str:
     """Replaces PyTorch's name of a GPU by the newest target that runs on it."""
+    target = str(target)  # It may be a torch.device.
     if target.partition(":")[0] != "cuda":
         return target
     torch = _import_torch_for_gpu()

@@ -46,6 +46,8 @@ with raises(ValueError, "communicator"):
     total(x)
 with raises(ValueError, "outside its `with` block"):
     communicator.check()
+with raises(ValueError, "for the current GPU, not 'cuda:1'"):
+    sluice.Communicator("cuda:1", group)
 
 if meeting != "mpi":
     with raises(TypeError, "a str is no group of ranks"):

@@ -12,6 +12,7 @@ import re
 import sys
 
 import torch
+from support.errors import raises
 from torch import nn
 from torch.utils._pytree import tree_leaves
 from transformers import LlamaConfig, LlamaForCausalLM
@@ -122,6 +123,13 @@ def check_sums():
     assert count_regions(report) == [1] and "left" not in report, report
 
 
+def check_options():
+    with raises(Exception, "takes no mode"):
+        torch.compile(torch.sin, backend=compile_graph, mode="max-autotune")(
+            torch.ones(2)
+        )
+
+
 def check_gradients():
     model = nn.Sequential(nn.Linear(8, 16), nn.Tanh(), nn.Linear(16, 4))
     x = torch.randn(5, 8)
@@ -138,6 +146,7 @@ torch.manual_seed(0)
 check_caches()
 check_shapes_and_aliases()
 check_sums()
+check_options()
 check_gradients()
 check_what_is_left()
 check_whole_model()

@@ -135,8 +135,12 @@ def _compile_aten(module: GraphModule, inputs: Sequence[Any]) -> Runnable:
     return boxed
 
 
-def compile_graph(module: GraphModule, inputs: Sequence[Any]) -> Runnable:
+def compile_graph(
+    module: GraphModule, inputs: Sequence[Any], **options: object
+) -> Runnable:
     """Dynamo finds this through the package's entry point."""
+    if options:
+        raise ValueError(f"Sluice's back end takes no {' and no '.join(options)}")
     backend = aot_autograd(
         fw_compiler=_compile_aten,
         decompositions=import_torch_mlir().fx.get_decomposition_table(),
