@@ -18,7 +18,7 @@ def read(text, line=None):
     page.write_text(text.replace("~~~", "```") + "\n")
     with tempfile.TemporaryDirectory() as folder:
         try:
-            Reader(folder, source, build, os.environ).read(page, line)
+            Reader(folder, source, build, sys.executable, os.environ).read(page, line)
         except Mistake as mistake:
             return str(mistake)
     return None

@@ -1,5 +1,6 @@
 """Runs the examples of a page of the manual. docs/building.md has the tags."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -55,8 +56,10 @@ def is_conditional(block):
 class Reader:
     """Follows a page in a folder that looks like a checkout after a build."""
 
-    def __init__(self, folder, source, build, environment):
-        self.folder, self.environment, self.printed = Path(folder), environment, ""
+    def __init__(self, folder, source, build, python, environment):
+        self.folder, self.printed = Path(folder), ""
+        programs = [Path(build, "bin"), Path(python).parent, environment["PATH"]]
+        self.environment = {**environment, "PATH": os.pathsep.join(map(str, programs))}
         for entry in Path(source).iterdir():
             if not entry.name.startswith((".", "build")):
                 (self.folder / entry.name).symlink_to(entry)

@@ -4,9 +4,7 @@ A block that needs a feature, or is never run, is a test of its own, so that it
 shows as skipped.
 """
 
-import os
 import tempfile
-from pathlib import Path
 
 import lit.formats
 import lit.Test
@@ -36,11 +34,9 @@ class ManualFormat(lit.formats.TestFormat):
         if "skip" in tags:
             return lit.Test.UNSUPPORTED, tags["skip"]
 
-        environment = dict(test.config.environment)
-        folders = [str(Path(self.python).parent), environment["PATH"]]
-        environment["PATH"] = os.pathsep.join([str(self.build / "bin"), *folders])
+        environment = test.config.environment
         with tempfile.TemporaryDirectory() as folder:
-            reader = Reader(folder, self.source, self.build, environment)
+            reader = Reader(folder, self.source, self.build, self.python, environment)
             try:
                 reader.read(test.page, test.block and test.block.line)
             except Mistake as mistake:
