@@ -33,7 +33,7 @@ SHAPES = (
     (7168, 2048),
 )
 FEW_ROWS = (1, 16, 64, 128)
-# M, N and K of layers of public models, which no choice of Sluice's was fitted to.
+# M, N and K of layers of public models.
 OTHER_SHAPES = {
     "Llama-3-8B qkv": (7, 6144, 4096),
     "Llama-3-8B gate and up": (1531, 28672, 4096),

@@ -13,11 +13,13 @@ GATHERS: tuple[Gather, ...] = (
     ((1, 1, 32, 1024), 3),
 )
 # M, N and K of products, of which the nearest in length overlaps each gather.
-PRODUCTS = tuple((64, 256, k) for k in (32, 64, 128, 256, 1024))
+PRODUCTS = tuple((64, 256, k) for k in (32, 64, 128, 256, 512, 1024))
 VARIANTS = {
     "sluice": [],
     "generic": ["--disable=minimal-collectives"],
-    "serial": ["--disable=schedule-collectives"],
+    # Alone in a graph, a product that starts early would overlap with itself.
+    "serial": ["--disable=schedule-collectives,overlap-launches"],
+    "scheduled": ["--disable=overlap-launches"],
 }
 
 

@@ -160,10 +160,11 @@ def time_overlap(
     candidates = {
         "gather": ranks.capture("sluice", function_name(gather), shards, wholes),
         "product": ranks.capture(
-            "sluice", function_name(None, product), factors, products
+            "scheduled", function_name(None, product), factors, products
         ),
         "serial": ranks.capture("serial", *both),
-        "scheduled": ranks.capture("sluice", *both),
+        "scheduled": ranks.capture("scheduled", *both),
+        "early": ranks.capture("sluice", *both),
     }
     x.check(ranks, "the scheduled program", candidates["scheduled"])
     for (a, b), (c,) in zip(factors, products, strict=True):
@@ -176,9 +177,10 @@ def time_overlap(
 def measure_overlap(folder: Path) -> dict[str, object]:
     ranks, figures = Ranks(folder), dict[str, object]()
     print("Microseconds. Hidden is 1 - (scheduled - product) / gather. A star marks")
-    print("the product that is nearest to the gather in length.")
-    print("| shard | M, N, K | gather | product | serial | scheduled | hidden |")
-    print("|---" * 7 + "|")
+    print("the product that is nearest to the gather in length. Early is scheduled")
+    print("with overlap-launches, which the other columns are without.")
+    columns = "gather | product | serial | scheduled | early | hidden"
+    print(f"| shard | M, N, K | {columns} |\n" + "|---" * 8 + "|")
     for gather in GATHERS[:2]:
         rows = {product: time_overlap(ranks, gather, product) for product in PRODUCTS}
         nearest = min(rows.values(), key=lambda t: abs(t["product"] - t["gather"]))
