@@ -43,7 +43,7 @@ def measure(compiler: Path, source: str, target: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as name:
         path, start = Path(name) / "model.mlir", time.perf_counter()
         path.write_text(source)
-        command = [compiler, path, f"--target={target}", "-o", path.with_suffix(".so")]
+        command = [str(compiler), str(path), f"--target={target}", "-o", f"{path}.so"]
         _, status, usage = os.wait4(os.posix_spawn(compiler, command, os.environ), 0)
     if status != 0:
         sys.exit("the compiler has failed")

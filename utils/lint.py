@@ -89,7 +89,7 @@ def loose_flags(file: Path, build: Path, command: str) -> tuple[str, ...] | None
 
 def read_commands(build: Path) -> dict[Path, str]:
     """The command that compiles each source, alone or as part of a unit."""
-    commands = {}
+    commands: dict[Path, str] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         sources = [Path(entry["file"])]
         if sources[0].parent.name == "Unity":
