@@ -2,7 +2,7 @@
 
 include(CMakePackageConfigHelpers)
 
-set(programs sluice-compile sluice-opt sluice-run)
+set(programs sluice-compile sluice-opt sluice-run sluice-tune)
 set(libraries Sluice SluiceRuntime SluiceSimulator)
 set_target_properties(${programs} ${libraries} PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")

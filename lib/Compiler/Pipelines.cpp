@@ -87,7 +87,7 @@ static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
   // For the CPU, this inlines every fusion.
   pm.addPass(createOutlineFusionsPass(
       {isEnabled(options, "outline-tiles") ? target.getName() : "cpu",
-       /*portable=*/!isEnabled(options, "tma")}));
+       /*portable=*/!isEnabled(options, "tma"), options.tuning}));
   pm.addPass(memref::createResolveRankedShapeTypeResultDimsPass());
   addCleanup(pm);
   if (isEnabled(options, "fuse-elementwise"))
@@ -100,8 +100,9 @@ static void addBufferizeStage(OpPassManager &pm, const LowerOptions &options,
   pm.addPass(createMarkTasksPass());
   // Kernels may need room in the workspace.
   if (target.isGpu() && isEnabled(options, "outline-tiles"))
-    pm.addPass(createOutlineTilesPass(
-        {target.getName(), /*portable=*/!isEnabled(options, "tma")}));
+    pm.addPass(createOutlineTilesPass({target.getName(),
+                                       /*portable=*/!isEnabled(options, "tma"),
+                                       options.tuning}));
   pm.addPass(createLowerTablesPass({target.getName()}));
   pm.addPass(createPlanBuffersPass());
 }
@@ -211,6 +212,8 @@ struct LowerPipelineOptions : PassPipelineOptions<LowerPipelineOptions> {
       llvm::cl::desc("The machine to generate code for")};
   ListOption<std::string> disabled{*this, "disable",
                                    llvm::cl::desc("Passes to leave out")};
+  Option<std::string> tuning{*this, "tuning",
+                             llvm::cl::desc("A file from sluice-tune")};
 };
 } // namespace
 
@@ -226,7 +229,8 @@ parseLowerPipeline(OpPassManager &pm, StringRef text,
     (void)reportError(diagnostic.str());
   });
   LowerOptions options{parsed.target,
-                       {parsed.disabled.begin(), parsed.disabled.end()}};
+                       {parsed.disabled.begin(), parsed.disabled.end()},
+                       parsed.tuning};
   return buildLowerPipeline(
       pm, options, [&] { return emitError(UnknownLoc::get(&context)); });
 }

@@ -227,7 +227,7 @@ struct ReportPass : mlir::sluice::impl::ReportPassBase<ReportPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     auto emitError = [&] { return mlir::emitError(module.getLoc()); };
-    LowerOptions options{target, {disabled.begin(), disabled.end()}};
+    LowerOptions options{target, {disabled.begin(), disabled.end()}, tuning};
     const Target *chip = checkLowerOptions(options, emitError);
     if (!chip)
       return signalPassFailure();

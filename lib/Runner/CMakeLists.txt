@@ -1,4 +1,5 @@
-# What sluice-run does. Hosts have no use for it, so it is no part of libSluice.
+# What sluice-run and sluice-tune do. Hosts have no use for it, so it is no part
+# of libSluice.
 sluice_add_objects(SluiceRunner
   Arguments.cpp
   Call.cpp
@@ -16,6 +17,8 @@ sluice_add_objects(SluiceRunner
   Safetensors.cpp
   Tables.cpp
   Tensor.cpp
+  Trial.cpp
+  Tune.cpp
 )
 target_include_directories(SluiceRunner PRIVATE
   ${PROJECT_SOURCE_DIR}/lib ${PROJECT_BINARY_DIR}/lib)

@@ -39,10 +39,13 @@ static Error checkRankOptions(const RunOptions &options) {
 }
 
 Error mlir::sluice::checkOptions(const RunOptions &options) {
-  if (isLibraryFile(options.program) &&
-      (options.check || !options.disabled.empty()))
-    return makeError("{0} needs the program's IR, but {1} is already compiled",
-                     options.check ? "--check" : "--disable", options.program);
+  for (auto [name, isGiven] : {std::pair("--check", options.check),
+                               {"--disable", !options.disabled.empty()},
+                               {"--tuning", !options.tuning.empty()}})
+    if (isGiven && isLibraryFile(options.program))
+      return makeError(
+          "{0} needs the program's IR, but {1} is already compiled", name,
+          options.program);
   if (StringRef(options.output).ends_with_insensitive(".npy"))
     return makeError("{0}: results are written as safetensors, not npy",
                      options.output);

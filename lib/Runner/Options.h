@@ -23,6 +23,7 @@ struct RunOptions {
   std::string entry;
   std::string target;
   std::vector<std::string> disabled;
+  std::string tuning;
   std::vector<std::string> inputs;
   std::optional<RandomFill> random;
   TableOptions tables;

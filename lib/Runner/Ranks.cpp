@@ -151,6 +151,8 @@ llvm::Expected<SluiceCommunicator *> Ranks::connect(const std::string &target,
 }
 
 SluiceStatus Ranks::agree(bool &choice) const {
+  if (count == 1)
+    return SLUICE_OK;
   std::vector<char> choices;
   SLUICE_TRY(communicators.front()->world.gather<char>(choice, choices));
   choice = choices.front();

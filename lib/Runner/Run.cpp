@@ -168,7 +168,8 @@ LogicalResult Runner::compile(ModuleOp module) {
                       "this IR is lowered already, so --check can only compare "
                       "it with itself");
   OwningOpRef<ModuleOp> original = options.check ? module.clone() : nullptr;
-  library = compileAndLoad(module, {machine.target, options.disabled});
+  library = compileAndLoad(module,
+                           {machine.target, options.disabled, options.tuning});
   if (!library || !options.check)
     return success(library != nullptr);
   return reference.compile(*original, machine.gpu != nullptr);

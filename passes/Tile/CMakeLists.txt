@@ -32,5 +32,6 @@ sluice_add_component(SluiceTilePasses
   Slice.cpp
   SpecializeWarps.cpp
   TileMath.cpp
+  TuningFile.cpp
   WarpProducts.cpp
 )

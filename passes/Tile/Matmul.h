@@ -109,6 +109,7 @@ public:
   }
 
   const Matmul &matmul;
+  const Target &target;
 
 protected:
   /// Columns that share a scale are stored together, 16 at the least.
@@ -120,8 +121,6 @@ protected:
   Obstacle checkBlocks(int64_t rows, int64_t depth) const;
   /// Checks that a step of `tile` lies within the blocks.
   Obstacle checkTileInBlocks(const MatmulTile &tile, int64_t minDepth) const;
-
-  const Target &target;
 };
 
 std::unique_ptr<Tiling> createHopperTiling(const Matmul &matmul,
@@ -136,15 +135,6 @@ std::unique_ptr<Tiling> chooseTiling(const Matmul &matmul, const Target &target,
 
 /// The op's `tile` attribute.
 std::optional<MatmulTile> getRequestedTile(ScaledMatmulOp op);
-
-/// The best tile, or if M is dynamic those that are best for some M.
-SmallVector<MatmulTile> chooseTiles(const Tiling &tiling);
-
-/// For each of `tiles`, the workgroups that compute `outputs`. All but the one
-/// that should be the fastest get none.
-SmallVector<Value> countWorkgroups(KernelBuilder &b, const Tiling &tiling,
-                                   ArrayRef<MatmulTile> tiles,
-                                   ValueRange outputs);
 
 /// What a kernel stores in place of the product.
 struct Epilogue {

@@ -11,8 +11,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Tile/MatmulVariants.h"
+
 #include "Tile/ChipModel.h"
-#include "Tile/Matmul.h"
 #include "Tile/PassDetail.h"
 
 using namespace mlir;
@@ -64,7 +65,8 @@ static MatmulTile findFastest(const Tiling &tiling, ArrayRef<MatmulTile> tiles,
   });
 }
 
-SmallVector<MatmulTile> tile::chooseTiles(const Tiling &tiling) {
+/// The best tile, or if M is dynamic those that are best for some M.
+static SmallVector<MatmulTile> chooseTiles(const Tiling &tiling) {
   SmallVector<MatmulTile> candidates = tiling.listTiles();
   int64_t knownRows = tiling.matmul.getRows();
   if (candidates.size() == 1)
@@ -86,6 +88,71 @@ SmallVector<MatmulTile> tile::chooseTiles(const Tiling &tiling) {
   return chosen;
 }
 
+MatmulVariants::MatmulVariants(ArrayRef<ScaledMatmulOp> ops,
+                               const Tiling &tiling, TuningFile &tuning)
+    : tiling(tiling) {
+  if (std::optional<MatmulTile> requested = getRequestedTile(ops.front())) {
+    tiles = {*requested};
+    return;
+  }
+  tiles = chooseTiles(tiling);
+  numEstimated = tiles.size();
+  int64_t rows = tiling.matmul.getRows();
+  SmallVector<TunedTile> entries = tuning.lookUp(ops, tiling);
+  for (const TunedTile &entry : llvm::reverse(entries)) {
+    if (ShapedType::isDynamic(rows)) {
+      tuned.push_back(entry);
+      if (!llvm::is_contained(tiles, entry.tile))
+        tiles.push_back(entry.tile);
+    } else if (entry.getFewestRows() <= rows && rows <= entry.rows) {
+      tiles = {entry.tile};
+    }
+  }
+}
+
+static void sortTilesBy(MutableArrayRef<MatmulTile> tiles,
+                        function_ref<int64_t(const MatmulTile &)> getCost) {
+  llvm::sort(tiles, [&](const MatmulTile &a, const MatmulTile &b) {
+    return std::tuple(getCost(a), a.rows, a.columns) <
+           std::tuple(getCost(b), b.rows, b.columns);
+  });
+}
+
+/// Without an estimate, the nearer to a usual tile the likelier.
+static SmallVector<MatmulTile>
+rankPortableTiles(const Tiling &tiling, MatmulTile usual, int64_t rows) {
+  constexpr int64_t kSides[] = {16, 32, 64, 128, 256};
+  SmallVector<MatmulTile> tiles;
+  for (int64_t height : kSides)
+    for (int64_t width : kSides)
+      if (MatmulTile tile = {height, width, usual.depth};
+          !tiling.checkTile(tile))
+        tiles.push_back(tile);
+  rows = llvm::divideCeilSigned(rows, tiling.matmul.groups.value_or(1));
+  auto countDoublings = [](int64_t a, int64_t b) {
+    return std::abs(int64_t{llvm::Log2_64_Ceil(a)} - llvm::Log2_64_Ceil(b));
+  };
+  sortTilesBy(tiles, [&](const MatmulTile &tile) {
+    return countDoublings(tile.rows, std::min(rows, usual.rows)) +
+           countDoublings(tile.columns, usual.columns);
+  });
+  return tiles;
+}
+
+SmallVector<MatmulTile> tile::rankTiles(const Tiling &tiling, int64_t rows) {
+  MatmulTile usual = findFastest(tiling, chooseTiles(tiling), rows);
+  SmallVector<MatmulTile> tiles = tiling.isPortable()
+                                      ? rankPortableTiles(tiling, usual, rows)
+                                      : tiling.listTiles();
+  if (!tiling.isPortable())
+    sortTilesBy(tiles, [&](const MatmulTile &tile) {
+      return estimateLaunch(tiling, tile, rows);
+    });
+  llvm::erase(tiles, usual);
+  tiles.insert(tiles.begin(), usual);
+  return tiles;
+}
+
 /// Each group may end in a partial tile.
 static Int countTiles(KernelBuilder &b, const Matmul &matmul,
                       ValueRange outputs, const MatmulTile &tile) {
@@ -96,23 +163,32 @@ static Int countTiles(KernelBuilder &b, const Matmul &matmul,
   return (matmul.groups ? (down + *matmul.groups).min(rows) : down) * across;
 }
 
-SmallVector<Value> tile::countWorkgroups(KernelBuilder &b, const Tiling &tiling,
-                                         ArrayRef<MatmulTile> tiles,
-                                         ValueRange outputs) {
-  auto counts = llvm::map_to_vector(tiles, [&](const MatmulTile &tile) {
+SmallVector<Value> MatmulVariants::countWorkgroups(KernelBuilder &b,
+                                                   ValueRange outputs) const {
+  auto all = llvm::map_to_vector(tiles, [&](const MatmulTile &tile) {
     return Value(countTiles(b, tiling.matmul, outputs, tile));
   });
   if (tiles.size() == 1)
-    return counts;
+    return all;
   // A time's last digit is its tile's number, so that no two are equal.
   SmallVector<Int> times;
   Int rows = b.dim(outputs.front(), 0);
-  for (auto [number, tile] : llvm::enumerate(tiles))
-    times.push_back(estimate(tiling, tile, rows) * tiles.size() + number);
+  for (size_t number = 0; number < numEstimated; ++number)
+    times.push_back(estimate(tiling, tiles[number], rows) * numEstimated +
+                    number);
   Int least = times.front();
   for (Int time : llvm::drop_begin(times))
     least = least.min(time);
-  for (auto [count, time] : llvm::zip_equal(counts, times))
-    count = b.select(time.equals(least), count, b.index(0));
+  Value none = b.index(0);
+  SmallVector<Value> counts(tiles.size(), none);
+  for (auto [number, time] : llvm::enumerate(times))
+    counts[number] = b.select(time.equals(least), all[number], none);
+
+  // The rows fall, so that the nearest entry has the last word.
+  for (const TunedTile &entry : tuned) {
+    Int applies = (rows >= entry.getFewestRows()) & (rows < entry.rows + 1);
+    for (auto [tile, whole, count] : llvm::zip_equal(tiles, all, counts))
+      count = b.select(applies, tile == entry.tile ? whole : none, count);
+  }
   return counts;
 }

@@ -17,7 +17,7 @@
 #include "Tile/Attention/Attention.h"
 #include "Tile/CacheUpdate.h"
 #include "Tile/Evaluator.h"
-#include "Tile/Matmul.h"
+#include "Tile/MatmulVariants.h"
 #include "Tile/PassDetail.h"
 #include "Tile/RowKernel.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -37,9 +37,10 @@ using fusion::OpSet;
 namespace {
 class FusionOutliner {
 public:
-  FusionOutliner(ModuleOp module, const Target &target, bool portable)
+  FusionOutliner(ModuleOp module, const Target &target, bool portable,
+                 TuningFile &tuning)
       : symbols(module), rewriter(module.getContext()), target(target),
-        portable(portable) {}
+        portable(portable), tuning(tuning) {}
 
   void outline(FusionOp op);
 
@@ -58,6 +59,7 @@ private:
   IRRewriter rewriter;
   const Target &target;
   bool portable;
+  TuningFile &tuning;
 };
 
 /// Computes the rows and the places of an update, where its fusion does.
@@ -226,8 +228,7 @@ bool FusionOutliner::launchMatmuls(ArrayRef<Operation *> anchors,
   std::optional<MatmulTile> requested = getRequestedTile(first);
   if (tiling->findObstacle() || (requested && tiling->checkTile(*requested)))
     return true;
-  SmallVector<MatmulTile> tiles =
-      requested ? SmallVector<MatmulTile>{*requested} : chooseTiles(*tiling);
+  MatmulVariants variants(ops, *tiling, tuning);
 
   Operation *end =
       ops.size() == 1 ? findEpilogueEnd(first, members) : ops.back();
@@ -243,8 +244,8 @@ bool FusionOutliner::launchMatmuls(ArrayRef<Operation *> anchors,
   auto outputs = llvm::map_to_vector(ops, [&](ScaledMatmulOp op) {
     return createLike(b, op.getResult(), elements);
   });
-  for (auto [tile, workgroups] :
-       llvm::zip_equal(tiles, countWorkgroups(b, *tiling, tiles, outputs))) {
+  for (auto [tile, workgroups] : llvm::zip_equal(
+           variants.getTiles(), variants.countWorkgroups(b, outputs))) {
     KernelBuilder inside(b.getLoc(), b.getContext());
     SmallVector<Value> operands = getKernelInputs(ops);
     Block *body = nullptr;
@@ -336,11 +337,12 @@ struct OutlineFusions : sluice::impl::OutlineFusionsPassBase<OutlineFusions> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     const Target *chip = lookupTarget(target, module);
-    if (!chip)
+    FailureOr<TuningFile> file = TuningFile::read(tuning, &getContext());
+    if (!chip || failed(file))
       return signalPassFailure();
     SmallVector<FusionOp> fusions;
     module.walk([&](FusionOp op) { fusions.push_back(op); });
-    FusionOutliner outliner(module, *chip, portable);
+    FusionOutliner outliner(module, *chip, portable, *file);
     for (FusionOp op : fusions)
       outliner.outline(op);
     if (!chip->isGpu())

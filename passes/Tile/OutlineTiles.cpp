@@ -8,7 +8,7 @@
 #include "Tile/Attention/Attention.h"
 #include "Tile/CacheUpdate.h"
 #include "Tile/ChipModel.h"
-#include "Tile/Matmul.h"
+#include "Tile/MatmulVariants.h"
 #include "Tile/PassDetail.h"
 
 namespace mlir::sluice {
@@ -39,6 +39,12 @@ struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
     const Target *chip = lookupTileTarget(target, getOperation());
     if (!chip)
       return signalPassFailure();
+    FailureOr<TuningFile> file = TuningFile::read(tuning, &getContext());
+    if (failed(file))
+      return signalPassFailure();
+    if (!tuning.empty() && !file->hasEntriesFor(*chip))
+      emitWarning(UnknownLoc::get(&getContext()))
+          << tuning << " has no entry for " << chip->chip;
     SmallVector<ScaledMatmulOp> matmuls;
     getOperation().walk([&](ScaledMatmulOp op) {
       if (op.getBuffer() && op->getParentOfType<ModuleOp>() == getOperation())
@@ -47,7 +53,7 @@ struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
     SymbolTable symbols(getOperation());
     kernels.clear();
     for (ScaledMatmulOp op : matmuls)
-      if (failed(outline(op, *chip, symbols)))
+      if (failed(outline(op, *chip, *file, symbols)))
         signalPassFailure();
 
     getOperation().walk([&](CacheUpdateOp op) {
@@ -65,7 +71,7 @@ struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
   }
 
 private:
-  LogicalResult outline(ScaledMatmulOp op, const Target &chip,
+  LogicalResult outline(ScaledMatmulOp op, const Target &chip, TuningFile &file,
                         SymbolTable &symbols);
 
   /// Kernels by their op's operand types and attributes.
@@ -74,7 +80,7 @@ private:
 } // namespace
 
 LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
-                                    SymbolTable &symbols) {
+                                    TuningFile &file, SymbolTable &symbols) {
   Matmul matmul(op);
   std::unique_ptr<Tiling> tiling = chooseTiling(matmul, chip, portable);
   Obstacle obstacle = tiling->findObstacle();
@@ -85,9 +91,7 @@ LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
         << *obstacle;
     return success();
   }
-  SmallVector<MatmulTile> tiles = chooseTiles(*tiling);
   if (std::optional<MatmulTile> requested = getRequestedTile(op)) {
-    tiles = {*requested};
     if (Obstacle misfit = tiling->checkTile(*requested)) {
       if (!createPortableTiling(matmul, chip)->checkTile(*requested))
         *misfit += "; the portable schedule, which --disable=tma selects, can";
@@ -95,12 +99,14 @@ LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
     }
   }
 
+  MatmulVariants variants(op, *tiling, file);
+  ArrayRef<MatmulTile> tiles = variants.getTiles();
   KernelBuilder b(op.getLoc(), op.getContext());
-  SmallVector<KernelOp> &variants = kernels[{
-      b.getTupleType(op->getOperandTypes()), op->getPropertiesAsAttribute()}];
-  while (variants.size() < tiles.size())
-    symbols.insert(variants.emplace_back(
-        buildMatmulKernel(b, op, *tiling, tiles[variants.size()])));
+  SmallVector<KernelOp> &built = kernels[{b.getTupleType(op->getOperandTypes()),
+                                          op->getPropertiesAsAttribute()}];
+  while (built.size() < tiles.size())
+    symbols.insert(built.emplace_back(
+        buildMatmulKernel(b, op, *tiling, tiles[built.size()])));
 
   b.setInsertionPoint(op);
   SmallVector<Value> inputs = getKernelInputs(op);
@@ -108,8 +114,8 @@ LogicalResult OutlineTiles::outline(ScaledMatmulOp op, const Target &chip,
     if (cast<MemRefType>(input.getType()).getRank() == 3)
       input = memref::CollapseShapeOp::create(
           b, input, ArrayRef<ReassociationIndices>{{0, 1}, {2}});
-  for (auto [kernel, workgroups] : llvm::zip_equal(
-           variants, countWorkgroups(b, *tiling, tiles, op.getBuffer())))
+  for (auto [kernel, workgroups] :
+       llvm::zip_equal(built, variants.countWorkgroups(b, op.getBuffer())))
     LaunchOp::create(b, TypeRange(), kernel.getSymName(), workgroups, inputs,
                      op.getBuffer());
   op.erase();

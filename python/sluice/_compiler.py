@@ -20,7 +20,7 @@ from sluice._library import Library, load
 from sluice._memory import resolve_target
 from sluice._toolchain import get_prefix
 
-_LIBRARY, _DIAGNOSTICS = "library.so", "diagnostics.txt"
+_LIBRARY, _DIAGNOSTICS, _TUNING = "library.so", "diagnostics.txt", "tuning.txt"
 # A cache that was cleared and filled again has new files at the old paths.
 _libraries: dict[Path, Library] = {}
 
@@ -86,31 +86,40 @@ def compile(
     target: str = "cpu",
     *,
     disable: Sequence[str] = (),
+    tuning: str | os.PathLike[str] | None = None,
 ) -> Library:
     """Compiles a module's public functions, or takes them from the cache.
 
     `source` is MLIR's text or bytecode, or a file's path. `target` is one of
     `sluice-compile`'s, or a GPU as PyTorch names it. `disable` leaves out passes.
+    `tuning` is the path of a file from `sluice-tune`.
     """
     if isinstance(disable, str):
         raise TypeError("'disable' must be a sequence of names, not one string")
     target = resolve_target(target)
     code, name = _read(source)
     options = [f"--target={target}", *(f"--disable={p}" for p in sorted(set(disable)))]
+    tiles = None if tuning is None else Path(tuning).read_bytes()
 
     def locate(diagnostics: str) -> str:
+        if tuning is not None:
+            diagnostics = diagnostics.replace("<tuning>", os.fspath(tuning))
         return diagnostics.replace("<stdin>:", f"{name}:") if name else diagnostics
 
     def fill(entry: Path) -> None:
-        # Through a pipe, it compiles the very bytes that the key stands for.
-        works, output = _run_compiler(
-            "-", *options, "-o", entry / _LIBRARY, source=code
-        )
+        # From a pipe and a copy, it compiles the very bytes that the key stands for.
+        files: list[str | Path] = ["-", "-o", entry / _LIBRARY]
+        if tiles is not None:
+            (entry / _TUNING).write_bytes(tiles)
+            files.append(f"--tuning={entry / _TUNING}")
+        works, output = _run_compiler(*files, *options, source=code)
+        output = output.replace(str(entry / _TUNING), "<tuning>")
         if not works:
             raise CompileError(locate(output))
         (entry / _DIAGNOSTICS).write_text(output, encoding="utf-8")
 
-    settings = json.dumps([options, _identify_compiler(), _identify_helpers(target)])
+    tools = _identify_compiler(), _identify_helpers(target)
+    settings = json.dumps([options, tools, None if tiles is None else tiles.hex()])
     key = hashlib.sha256(settings.encode() + b"\0" + code).hexdigest()
     entry = _cache.find_or_create(key, fill)
     if diagnostics := (entry / _DIAGNOSTICS).read_text(encoding="utf-8"):

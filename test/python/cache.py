@@ -102,6 +102,16 @@ with raises(FileNotFoundError):
     sluice.compile("missing.mlir")
 assert sum(entry.is_dir() for entry in Path("a cache/v1").iterdir()) == 1
 
+# A tuning file counts by its contents.
+count_runs()
+for text in "sluice-tuning 1", "sluice-tuning 1", "sluice-tuning 1 # changed":
+    Path("a.tuning").write_text(text)
+    sluice.compile(SOURCE, tuning="a.tuning")
+assert count_runs() == 2
+Path("a.tuning").write_text("sluice-tuning 1\nnonsense")
+with raises(sluice.CompileError, "a.tuning:2:1: error: expected an entry"):
+    sluice.compile(SOURCE, tuning=Path("a.tuning"))
+
 # A warning is repeated when the library comes from the cache.
 COPIES = """func.func @main(%c: tensor<1x2x1x4xf32>, %r: tensor<1x1x4xf32>, %s: tensor<1xi64>)
     -> (tensor<1x2x1x4xf32>, tensor<1x2x1x4xf32>) {

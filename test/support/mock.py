@@ -22,12 +22,12 @@ def write(address, layout, *values):
     ctypes.memmove(address, struct.pack(layout, *values), struct.calcsize(layout))
 
 
-def run_on_fake(*arguments, folder=".", **fakes):
-    """sluice-run with the fake_gpu.cpp in `folder`: its text, and the calls."""
+def run_on_fake(*arguments, folder=".", tool="sluice-run", **fakes):
+    """A tool with the fake_gpu.cpp in `folder`: its text, and the calls."""
     folders = [str(Path(folder).resolve()), os.environ.get("LD_LIBRARY_PATH")]
     env = {f"FAKE_{name.upper()}": str(value) for name, value in fakes.items()}
     env |= {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
-    done = run("sluice-run", *arguments, env=os.environ | env)
+    done = run(tool, *arguments, env=os.environ | env)
     text = (done.stdout + done.stderr).decode()
     assert done.returncode == ("error: " in text), text
     return text, re.findall(r"^call (\w+)", text, re.MULTILINE)

@@ -33,6 +33,10 @@ static cl::list<std::string> disabled("disable", cl::CommaSeparated,
                                       cl::value_desc("pass,..."),
                                       cl::desc("Passes to leave out"),
                                       cl::cat(category));
+static cl::opt<std::string>
+    tuning("tuning", cl::value_desc("file"),
+           cl::desc("Take tiles from this file of sluice-tune's"),
+           cl::cat(category));
 
 static llvm::Error checkOptions(OutputKind &kind) {
   if (emit == "so")
@@ -52,6 +56,9 @@ static llvm::Error checkOptions(OutputKind &kind) {
   if (llvm::sys::fs::is_regular_file(input) &&
       llvm::sys::fs::equivalent(input, output))
     return makeError("the output {0} would replace the input", quote(output));
+  if (llvm::sys::fs::equivalent(tuning, output))
+    return makeError("the output {0} would replace the tuning file",
+                     quote(output));
   return llvm::Error::success();
 }
 
@@ -67,6 +74,6 @@ int main(int argc, char **argv) {
   if (!source)
     return 1;
   Activity activity("compiling " + quote(input));
-  LowerOptions options{target, disabled};
+  LowerOptions options{target, disabled, tuning};
   return failed(compileToFile(source->getModule(), options, kind, output));
 }

@@ -27,6 +27,9 @@ int main(int argc, char **argv) {
   cl::list<std::string> disabled("disable", ours, cl::CommaSeparated,
                                  cl::value_desc("pass,..."),
                                  cl::desc("Passes to leave out"));
+  cl::opt<std::string> tuning(
+      "tuning", ours, cl::value_desc("file"),
+      cl::desc("Take tiles from this file of sluice-tune's"));
   cl::list<std::string> inputs(
       "input", ours, cl::value_desc("file"),
       cl::desc("Arguments: safetensors by name, or npy in order"));
@@ -78,6 +81,7 @@ int main(int argc, char **argv) {
                         .entry = entry,
                         .target = target,
                         .disabled = disabled,
+                        .tuning = tuning,
                         .inputs = inputs,
                         .random = std::nullopt,
                         .tables = {{tables.begin(), tables.end()},

@@ -24,6 +24,8 @@ struct LowerOptions {
   /// Passes to leave out, by name without `sluice-`: `raise` or
   /// `hoist-scales`, say.
   std::vector<std::string> disabled;
+  /// The path of a file from `sluice-tune`, if any.
+  std::string tuning = "";
 };
 
 /// Adds `--sluice-lower`: everything, down to the LLVM dialect with embedded

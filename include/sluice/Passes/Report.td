@@ -23,6 +23,7 @@ def ReportPass : Pass<"sluice-report", "::mlir::ModuleOp"> {
     Option<"target", "target", "std::string", [{"sm_90a"}],
            "The machine to generate code for">,
     ListOption<"disabled", "disable", "std::string", "Passes to leave out">,
+    Option<"tuning", "tuning", "std::string", "", "A file from sluice-tune">,
     Option<"dynamicSize", "dynamic-size", "int64_t", "16",
            "What each dynamic size of an argument counts as">
   ];

@@ -13,6 +13,11 @@ include "mlir/Pass/PassBase.td"
 defvar TileTargetOption = Option<"target", "target", "std::string",
     [{"sm_90a"}], "The chip that the kernels will run on">;
 
+defvar PortableOption = Option<"portable", "portable", "bool", "false",
+    "Take the portable schedule on Hopper too">;
+defvar TuningOption = Option<"tuning", "tuning", "std::string", "",
+    "A file from sluice-tune, with tiles for matmuls">;
+
 defvar TileDialects = [
   "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
   "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
@@ -29,11 +34,7 @@ def OutlineFusionsPass : Pass<"sluice-outline-fusions", "::mlir::ModuleOp"> {
     fusion is inlined if its anchor has no tile kernel, as none has for the
     target `cpu`.
   }];
-  let options = [
-    TileTargetOption,
-    Option<"portable", "portable", "bool", "false",
-           "Take the portable schedule on Hopper too">
-  ];
+  let options = [TileTargetOption, PortableOption, TuningOption];
   let dependentDialects = TileDialects # [
     "::mlir::affine::AffineDialect", "::mlir::tensor::TensorDialect"
   ];
@@ -55,11 +56,7 @@ def OutlineTilesPass : Pass<"sluice-outline-tiles", "::mlir::ModuleOp"> {
     the others with their keys split among workgroups, and to merge those parts.
     It allocates room for the parts, so this runs before `--sluice-plan-buffers`.
   }];
-  let options = [
-    TileTargetOption,
-    Option<"portable", "portable", "bool", "false",
-           "Take the portable schedule on Hopper too">
-  ];
+  let options = [TileTargetOption, PortableOption, TuningOption];
   let dependentDialects = TileDialects;
 }
 

@@ -10,7 +10,9 @@
 // the one that FAKE_FAILURE names.
 //
 // Its clock is made up: a module's nth kernel takes n times 12.5 ms, a copy on
-// the device 1 ms, and an event within a graph 3 ms.
+// the device 1 ms, and an event within a graph 3 ms. FAKE_TIMES gives other
+// milliseconds for the first kernels. With FAKE_ODD_KERNEL, results are made up
+// too, and that kernel's differ from the others'.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,6 +21,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -51,7 +54,7 @@ static int getAttribute(uint64_t attribute, const char *chip) {
 }
 
 static double now;
-static uint64_t numKernels;
+static uint64_t numKernels, lastKernel;
 static std::vector<double> events(1);
 static std::vector<std::vector<std::function<void()>>> graphs(1);
 static bool isCapturing;
@@ -65,13 +68,23 @@ static void enqueue(double milliseconds, uint64_t event = 0) {
     work();
 }
 
+static double getMilliseconds(uint64_t kernel) {
+  const char *given = std::getenv("FAKE_TIMES");
+  std::istringstream times(given ? given : "");
+  double milliseconds = 0;
+  for (uint64_t i = 0; i < kernel; ++i)
+    times >> milliseconds;
+  return times ? milliseconds : 12.5 * kernel;
+}
+
 /// Whether the call is one of those that keep time.
 static bool keepTime(const std::string &name, const uint64_t *a) {
   auto has = [&](const char *part) { return name.find(part) != name.npos; };
   if (has("GetFunction")) {
     *at<uint64_t>(a[0]) = ++numKernels;
   } else if (has("LaunchKernel")) {
-    enqueue(12.5 * a[has("KernelEx") ? 1 : 0]);
+    lastKernel = a[has("KernelEx") ? 1 : 0];
+    enqueue(getMilliseconds(lastKernel));
   } else if (has("DtoD")) {
     enqueue(1);
   } else if (has("EventCreate")) {
@@ -122,6 +135,9 @@ static int handle(const char *function, const uint64_t *a) {
     *at<void *>(a[0]) = std::malloc(a[1]);
   else if (has("Free"))
     std::free(at(a[0]));
+  else if (const char *odd = std::getenv("FAKE_ODD_KERNEL"); odd && has("DtoH"))
+    std::memset(at(a[0]), std::to_string(lastKernel) == odd ? 0x40 : 0x3F,
+                a[2]);
   else if (has("Memcpy"))
     std::memcpy(at(a[0]), at(a[1]), a[2]);
   else if (has("Create"))

@@ -1,0 +1,146 @@
+//===- Trial.cpp - A matmul apart from its program ------------------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Trial.h"
+
+#include "Arguments.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::sluice;
+
+/// Twice the last cache of an MI300X, which is the largest.
+static constexpr double kTrialBytes = 512 << 20;
+static constexpr double kMostCopies = 32;
+
+static double countTensorBytes(ArrayRef<int64_t> shape, Type element) {
+  double bytes = element.getIntOrFloatBitWidth() / 8.0;
+  for (int64_t size : shape)
+    bytes *= static_cast<double>(size);
+  return bytes;
+}
+
+Trial::Trial(ArrayRef<ScaledMatmulOp> ops, int64_t rows)
+    : ops(ops), matmul(ops), rows(rows) {
+  double bytes = 0;
+  for (RankedTensorType type : getArgumentTypes(rows))
+    bytes += countTensorBytes(type.getShape(), type.getElementType());
+  for (int64_t width : matmul.widths)
+    bytes += countTensorBytes({rows, width}, matmul.result.getElementType());
+  copies = static_cast<int64_t>(
+      std::min(std::ceil(kTrialBytes / bytes), kMostCopies));
+}
+
+static int64_t countScales(int64_t size, int64_t block) {
+  if (block == kWholeDimension)
+    return 1;
+  return ShapedType::isDynamic(size) ? size
+                                     : llvm::divideCeilSigned(size, block);
+}
+
+SmallVector<RankedTensorType> Trial::getArgumentTypes(int64_t height) const {
+  SmallVector<RankedTensorType> types;
+  auto addFactor = [&](const ScaledMatmulOp::Factor &factor, int64_t length) {
+    auto add = [&](Value like, Shape shape) {
+      if (factor.rowDim != 0)
+        shape.insert(shape.begin(), matmul.groups.value_or(1));
+      types.push_back(RankedTensorType::get(shape, getElementTypeOrSelf(like)));
+    };
+    add(factor.values, {length, matmul.getDepth()});
+    if (factor.scales)
+      add(factor.scales, {countScales(length, factor.block[0]),
+                          countScales(matmul.getDepth(), factor.block[1])});
+  };
+  addFactor(ScaledMatmulOp(ops.front()).getFactors()[0], height);
+  for (auto [op, width] : llvm::zip_equal(ops, matmul.widths))
+    addFactor(ScaledMatmulOp(op).getFactors()[1], width);
+  return types;
+}
+
+SmallVector<Value> Trial::buildCopy(OpBuilder &b, Block &body,
+                                    const tile::MatmulTile &tile) const {
+  ScaledMatmulOp first = ops.front();
+  Location loc = first.getLoc();
+  SmallVector<RankedTensorType> types = getArgumentTypes(matmul.getRows());
+  auto nextType = types.begin();
+  auto addArgumentFor = [&](Value operand) -> Value {
+    return operand ? body.addArgument(*nextType++, loc) : nullptr;
+  };
+  Value lhs = addArgumentFor(first.getLhs());
+  Value lhsScale = addArgumentFor(first.getLhsScale());
+  Value groups = matmul.groups ? body.getArgument(0) : nullptr;
+
+  SmallVector<Value> results;
+  for (ScaledMatmulOp op : ops) {
+    Value rhs = addArgumentFor(op.getRhs());
+    Value rhsScale = addArgumentFor(op.getRhsScale());
+    auto type =
+        RankedTensorType::get({matmul.getRows(), matmul.widths[results.size()]},
+                              matmul.result.getElementType());
+    results.push_back(
+        ScaledMatmulOp::create(
+            b, op.getLoc(), type, lhs, lhsScale, rhs, rhsScale, groups,
+            /*buffer=*/Value(), op.getLhsBlockAttr(), op.getRhsBlockAttr(),
+            b.getDenseI64ArrayAttr({tile.rows, tile.columns, tile.depth}))
+            .getResult());
+  }
+  return results;
+}
+
+OwningOpRef<ModuleOp> Trial::build(const tile::MatmulTile &tile) const {
+  Location loc = ops.front()->getLoc();
+  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+  auto b = OpBuilder::atBlockBegin(module->getBody());
+  auto function =
+      func::FuncOp::create(b, loc, "trial", b.getFunctionType({}, {}));
+  Block &body = *function.addEntryBlock();
+  b.setInsertionPointToStart(&body);
+  if (matmul.groups)
+    body.addArgument(RankedTensorType::get(*matmul.groups, b.getI64Type()),
+                     loc);
+  SmallVector<Value> results;
+  for (int64_t copy = 0; copy < copies; ++copy)
+    llvm::append_range(results, buildCopy(b, body, tile));
+  func::ReturnOp::create(b, loc, results);
+  function.setType(b.getFunctionType(body.getArgumentTypes(),
+                                     ValueRange(results).getTypes()));
+  return module;
+}
+
+llvm::Expected<std::vector<Tensor>>
+Trial::makeArguments(const SluiceFunction &function) const {
+  std::vector<Tensor> all;
+  if (matmul.groups) {
+    std::vector<int64_t> sizes(*matmul.groups,
+                               llvm::divideCeilSigned(rows, *matmul.groups));
+    all.push_back({.name = "groups",
+                   .type = ElementType::get(SLUICE_I64),
+                   .shape = {*matmul.groups}});
+    llvm::Expected<MutableArrayRef<char>> bytes =
+        all.back().allocate(std::ssize(sizes) * int64_t{sizeof(int64_t)});
+    if (!bytes)
+      return bytes.takeError();
+    std::memcpy(bytes->data(), sizes.data(), bytes->size());
+  }
+
+  SmallVector<SluiceParameter> parameters;
+  for (RankedTensorType type : getArgumentTypes(rows)) {
+    parameters.push_back(function.arguments[all.size() + parameters.size()]);
+    llvm::copy(type.getShape(), parameters.back().shape);
+  }
+  llvm::Expected<std::vector<Tensor>> one =
+      bindArguments(parameters, /*files=*/{}, RandomFill());
+  if (!one)
+    return one.takeError();
+  // The copies share the host's memory, but not the GPU's.
+  for (int64_t copy = 0; copy < copies; ++copy)
+    llvm::append_range(all, *one);
+  return all;
+}

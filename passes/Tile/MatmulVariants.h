@@ -1,0 +1,44 @@
+//===- MatmulVariants.h - Choosing among a matmul's tiles -----------------===//
+//
+// Part of Sluice, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef SLUICE_PASSES_TILE_MATMULVARIANTS_H
+#define SLUICE_PASSES_TILE_MATMULVARIANTS_H
+
+#include "Tile/TuningFile.h"
+
+namespace mlir::sluice::tile {
+
+/// The kernels of a matmul, and which of them a number of rows launches. The
+/// op's `tile`, which must fit, comes first, then `tuning`, then the estimate.
+class MatmulVariants {
+public:
+  MatmulVariants(ArrayRef<ScaledMatmulOp> ops, const Tiling &tiling,
+                 TuningFile &tuning);
+
+  /// One, unless M is dynamic.
+  ArrayRef<MatmulTile> getTiles() const { return tiles; }
+
+  /// For each tile, the workgroups that compute `outputs`. All but the one
+  /// that should be the fastest get none.
+  SmallVector<Value> countWorkgroups(KernelBuilder &b,
+                                     ValueRange outputs) const;
+
+private:
+  const Tiling &tiling;
+  /// The estimate chooses among the first `numEstimated`.
+  SmallVector<MatmulTile> tiles;
+  size_t numEstimated = 1;
+  SmallVector<TunedTile> tuned;
+};
+
+/// The tiles that are worth timing at `rows`, the likeliest first. The very
+/// first is the one that is launched without tuning.
+SmallVector<MatmulTile> rankTiles(const Tiling &tiling, int64_t rows);
+
+} // namespace mlir::sluice::tile
+
+#endif // SLUICE_PASSES_TILE_MATMULVARIANTS_H
