@@ -10,9 +10,14 @@ import re
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import step_cases
+
+def export() -> str:
+    import step_cases
+
+    return step_cases.source(16, 32)
 
 
 def repeat(source: str, copies: int) -> str:
@@ -58,7 +63,12 @@ def main() -> None:
     parser.add_argument("--source", type=Path, help="default: an export of 32 layers")
     parser.add_argument("--target", default="sm_90a")
     options = parser.parse_args()
-    source = options.source.read_text() if options.source else step_cases.source(16, 32)
+    if options.source:
+        source = options.source.read_text()
+    else:
+        # A child's peak memory starts at its parent's, so PyTorch stays out of this one.
+        with ProcessPoolExecutor(1) as pool:
+            source = pool.submit(export).result()
     for copies, text in ((1, source), (10, repeat(source, 10))):
         seconds, peak = measure(
             options.build / "bin/sluice-compile", text, options.target
