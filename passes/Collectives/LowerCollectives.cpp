@@ -41,8 +41,8 @@ using namespace mlir::sluice::collectives;
 using runtime::KernelArguments;
 
 static_assert(StartOpInterface::kMostRank == SLUICE_MAX_RANK);
-static_assert(llvm::to_underlying(shard::ReductionKind::BitwiseXor) ==
-              llvm::to_underlying(runtime::Reduction::Xor));
+static_assert(static_cast<int>(shard::ReductionKind::BitwiseXor) ==
+              static_cast<int>(runtime::Reduction::Xor));
 
 namespace {
 class CollectiveLowering {

@@ -119,7 +119,7 @@ void SharedReader::loadRun(Position first) {
 
 void SharedReader::loadMatrices(Position first) {
   bool transposes = method == Method::TransposedMatrices;
-  SmallVector<Digit> digits(ArrayRef(lanes).take_back(3));
+  auto digits = llvm::to_vector(ArrayRef(lanes).take_back(3));
   if (transposes)
     digits = {{2, {1, 0}}, lanes[0], lanes[1]};
 
