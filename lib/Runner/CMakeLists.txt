@@ -11,6 +11,7 @@ sluice_add_objects(SluiceRunner
   Options.cpp
   Profile.cpp
   ProfileFormats.cpp
+  Race.cpp
   Ranks.cpp
   Reference.cpp
   Run.cpp

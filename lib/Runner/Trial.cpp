@@ -12,13 +12,14 @@
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
+#include <random>
 
 using namespace mlir;
 using namespace mlir::sluice;
 
 /// Twice the last cache of an MI300X, which is the largest.
 static constexpr double kTrialBytes = 512 << 20;
-static constexpr double kMostCopies = 32;
+static constexpr double kMostCopies = 32, kMostTrialBytes = 8 * kTrialBytes;
 
 static double countTensorBytes(ArrayRef<int64_t> shape, Type element) {
   double bytes = element.getIntOrFloatBitWidth() / 8.0;
@@ -29,13 +30,19 @@ static double countTensorBytes(ArrayRef<int64_t> shape, Type element) {
 
 Trial::Trial(ArrayRef<ScaledMatmulOp> ops, int64_t rows)
     : ops(ops), matmul(ops), rows(rows) {
-  double bytes = 0;
+  double common = 0, grouped = 0;
   for (RankedTensorType type : getArgumentTypes(rows))
-    bytes += countTensorBytes(type.getShape(), type.getElementType());
+    (type.getRank() == 3 ? grouped : common) +=
+        countTensorBytes(type.getShape(), type.getElementType());
   for (int64_t width : matmul.widths)
-    bytes += countTensorBytes({rows, width}, matmul.result.getElementType());
+    common += countTensorBytes({rows, width}, matmul.result.getElementType());
+  // A group without rows has no weights read.
+  double usedShare =
+      1 -
+      std::pow(1 - 1.0 / static_cast<double>(matmul.groups.value_or(1)), rows);
   copies = static_cast<int64_t>(
-      std::min(std::ceil(kTrialBytes / bytes), kMostCopies));
+      std::ceil(std::min({kTrialBytes / (common + usedShare * grouped),
+                          kMostTrialBytes / (common + grouped), kMostCopies})));
 }
 
 static int64_t countScales(int64_t size, int64_t block) {
@@ -114,22 +121,26 @@ OwningOpRef<ModuleOp> Trial::build(const tile::MatmulTile &tile) const {
   return module;
 }
 
+/// Equal groups would favour the tiles that divide them.
+static llvm::Error routeRows(int64_t rows, int64_t groups, Tensor &tensor) {
+  tensor = {.name = "groups",
+            .type = ElementType::get(SLUICE_I64),
+            .shape = {groups}};
+  llvm::Expected<MutableArrayRef<char>> bytes =
+      tensor.allocate(groups * int64_t{sizeof(int64_t)});
+  if (!bytes)
+    return bytes.takeError();
+  std::vector<int64_t> sizes(groups);
+  std::mt19937_64 generator(rows);
+  for (int64_t row = 0; row < rows; ++row)
+    ++sizes[generator() % groups];
+  std::memcpy(bytes->data(), sizes.data(), bytes->size());
+  return llvm::Error::success();
+}
+
 llvm::Expected<std::vector<Tensor>>
 Trial::makeArguments(const SluiceFunction &function) const {
-  std::vector<Tensor> all;
-  if (matmul.groups) {
-    std::vector<int64_t> sizes(*matmul.groups,
-                               llvm::divideCeilSigned(rows, *matmul.groups));
-    all.push_back({.name = "groups",
-                   .type = ElementType::get(SLUICE_I64),
-                   .shape = {*matmul.groups}});
-    llvm::Expected<MutableArrayRef<char>> bytes =
-        all.back().allocate(std::ssize(sizes) * int64_t{sizeof(int64_t)});
-    if (!bytes)
-      return bytes.takeError();
-    std::memcpy(bytes->data(), sizes.data(), bytes->size());
-  }
-
+  std::vector<Tensor> all(matmul.groups ? 1 : 0);
   SmallVector<SluiceParameter> parameters;
   for (RankedTensorType type : getArgumentTypes(rows)) {
     parameters.push_back(function.arguments[all.size() + parameters.size()]);
@@ -139,6 +150,9 @@ Trial::makeArguments(const SluiceFunction &function) const {
       bindArguments(parameters, /*files=*/{}, RandomFill());
   if (!one)
     return one.takeError();
+  if (matmul.groups)
+    if (llvm::Error error = routeRows(rows, *matmul.groups, all.front()))
+      return error;
   // The copies share the host's memory, but not the GPU's.
   for (int64_t copy = 0; copy < copies; ++copy)
     llvm::append_range(all, *one);

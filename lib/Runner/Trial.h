@@ -17,7 +17,7 @@ namespace mlir::sluice {
 /// Each *copy* has its own operands, so that a cache does not keep the weights.
 class Trial {
 public:
-  /// N and K must be static. Groups get equal shares of the rows.
+  /// N and K must be static. Each row goes to a random group.
   Trial(ArrayRef<ScaledMatmulOp> ops, int64_t rows);
 
   int64_t getCopies() const { return copies; }

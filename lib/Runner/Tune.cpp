@@ -7,19 +7,17 @@
 
 #include "Tune.h"
 
-#include "Call.h"
-#include "Check.h"
 #include "Compiler/Files.h"
 #include "Compiler/Source.h"
 #include "Compiler/Stages.h"
 #include "Compiler/Tool.h"
 #include "Library.h"
-#include "Machine.h"
+#include "Race.h"
 #include "Tile/MatmulVariants.h"
-#include "Trial.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
@@ -27,44 +25,10 @@ using namespace mlir::sluice::tile;
 using llvm::Error;
 using llvm::Expected;
 
-/// A tile must beat the default by this much twice, so that noise changes none.
-static constexpr double kLeastTunedGain = 1.02;
 /// A tuning file's numbers have nine digits.
 static constexpr int64_t kMostTunedRows = 999'999'999;
 
 namespace {
-struct Candidate {
-  MatmulTile tile;
-  const SluiceFunction *function = nullptr;
-  /// Of one launch.
-  double microseconds = 0;
-};
-
-/// Tiles of one matmul at one number of rows. The first is the default.
-class Race {
-public:
-  Race(const Trial &trial, const LowerOptions &options, const Machine &machine)
-      : trial(trial), options(options), machine(machine) {}
-
-  /// Compiles, checks and times a tile, or says why it does not take part.
-  Error enter(const MatmulTile &tile);
-  const Candidate &getDefault() const { return candidates.front(); }
-  Expected<Candidate> findWinner();
-
-private:
-  /// `complaint` gets the first error or warning.
-  const SluiceFunction *compile(const MatmulTile &tile, std::string &complaint);
-  Error check(const MatmulTile &tile, ArrayRef<Tensor> results);
-  Error measure(Candidate &candidate);
-
-  const Trial &trial;
-  const LowerOptions &options;
-  const Machine &machine;
-  SmallVector<Candidate> candidates;
-  std::vector<Tensor> arguments, expected;
-  Bound bound;
-};
-
 class Tuner {
 public:
   explicit Tuner(const TuneOptions &options) : options(options) {}
@@ -74,12 +38,18 @@ private:
   Error checkOptions() const;
   LogicalResult chooseGpu();
   FailureOr<TuningFile> readOutput() const;
+  std::vector<std::string> listComplaints(StringRef tuning) const;
+  Expected<Obstacle> tryInProgram(StringRef matmul, const TunedTile &tuned);
   LogicalResult tune(ArrayRef<ScaledMatmulOp> ops);
   LogicalResult tuneRows(ArrayRef<ScaledMatmulOp> ops, const Tiling &tiling,
                          int64_t rows);
 
   const TuneOptions &options;
+  std::unique_ptr<Source> source;
   MLIRContext *context = nullptr;
+  /// As it was given.
+  OwningOpRef<ModuleOp> program;
+  std::optional<std::vector<std::string>> usualComplaints;
   Machine machine;
   LowerOptions lowering;
   const Target *target = nullptr;
@@ -92,88 +62,38 @@ static Error say(const std::string &line) {
   return writeFile("-", [&](raw_ostream &os) { os << line << "\n"; });
 }
 
-const SluiceFunction *Race::compile(const MatmulTile &tile,
-                                    std::string &complaint) {
-  OwningOpRef<ModuleOp> module = trial.build(tile);
-  bound = findProgramBound(*module, /*isOnGpu=*/true);
-  ScopedDiagnosticHandler keep(module->getContext(), [&](Diagnostic &message) {
-    if (complaint.empty() &&
-        message.getSeverity() != DiagnosticSeverity::Remark)
-      complaint = message.str();
-    // The default's diagnostics are those that compiling the program gives.
-    return success(!candidates.empty());
+/// The errors and warnings of compiling the whole program.
+std::vector<std::string> Tuner::listComplaints(StringRef tuning) const {
+  std::vector<std::string> complaints;
+  ScopedDiagnosticHandler keep(context, [&](Diagnostic &message) {
+    if (message.getSeverity() != DiagnosticSeverity::Remark)
+      complaints.push_back(message.str());
   });
-  const SluiceLibrary *library = compileAndLoad(*module, options);
-  return library ? library->functions : nullptr;
+  OwningOpRef<ModuleOp> module = program.get().clone();
+  std::ignore =
+      compileToFile(*module, {lowering.target, lowering.disabled, tuning.str()},
+                    OutputKind::Library, "/dev/null");
+  return complaints;
 }
 
-Error Race::check(const MatmulTile &tile, ArrayRef<Tensor> results) {
-  if (expected.empty())
-    expected = results.take_front(results.size() / trial.getCopies());
-  for (auto [ours, theirs] : llvm::zip_first(expected, results)) {
-    if (ours.bytes == theirs.bytes)
-      continue;
-    Comparison comparison =
-        compare(theirs, ours, findResultBound(*ours.type, bound));
-    if (!comparison.matches)
-      return makeError("the tile {0} and the default disagree, which is a bug "
-                       "in Sluice: {1}",
-                       formatTile(tile), comparison.detail);
-  }
-  return Error::success();
-}
-
-Error Race::measure(Candidate &candidate) {
-  Expected<Call> call =
-      Call::create(*candidate.function, arguments, machine.gpu.get(), nullptr);
-  if (!call)
-    return call.takeError();
-  Expected<std::vector<Tensor>> results = call->run();
-  if (!results)
-    return results.takeError();
-  if (Error error = check(candidate.tile, *results))
+/// What is fused with a matmul takes registers too, so a tile may spill there.
+Expected<Obstacle> Tuner::tryInProgram(StringRef matmul,
+                                       const TunedTile &tuned) {
+  SmallString<128> path;
+  if (auto code = llvm::sys::fs::createTemporaryFile("sluice", "tuning", path))
+    return makeError("cannot make a temporary file (see TMPDIR): {0}",
+                     code.message());
+  llvm::FileRemover remover(path);
+  TuningFile file;
+  file.set(matmul, tuned, "");
+  if (Error error = writeFile(path, [&](raw_ostream &os) { file.print(os); }))
     return error;
-  Expected<Timing> timing = call->benchmark(Ranks(), /*replays=*/true);
-  if (!timing)
-    return timing.takeError();
-  candidate.microseconds =
-      timing->medianSeconds * 1e6 / static_cast<double>(trial.getCopies());
-  return Error::success();
-}
-
-Error Race::enter(const MatmulTile &tile) {
-  std::string complaint;
-  Candidate candidate = {tile, compile(tile, complaint)};
-  if (candidates.empty()) {
-    if (!candidate.function)
-      return makeError("cannot compile the default tile, {0}",
-                       formatTile(tile));
-    if (Error error =
-            trial.makeArguments(*candidate.function).moveInto(arguments))
-      return error;
-  } else if (!candidate.function || !complaint.empty()) {
-    return say(llvm::formatv("  {0,-12} left out: {1}", formatTile(tile),
-                             StringRef(complaint).split('\n').first));
-  }
-  if (Error error = measure(candidate))
-    return error;
-  candidates.push_back(candidate);
-  return say(llvm::formatv("  {0,-12} {1:F2} us", formatTile(tile),
-                           candidate.microseconds));
-}
-
-Expected<Candidate> Race::findWinner() {
-  Candidate &usual = candidates.front();
-  Candidate &best =
-      *std::ranges::min_element(candidates, {}, &Candidate::microseconds);
-  auto isClear = [&] {
-    return best.microseconds * kLeastTunedGain < usual.microseconds;
-  };
-  if (isClear())
-    for (Candidate *finalist : {&best, &usual})
-      if (Error error = measure(*finalist))
-        return error;
-  return isClear() ? best : usual;
+  if (!usualComplaints)
+    usualComplaints = listComplaints("");
+  for (const std::string &complaint : listComplaints(path))
+    if (!llvm::is_contained(*usualComplaints, complaint))
+      return "in the program, " + complaint;
+  return std::nullopt;
 }
 
 FailureOr<TuningFile> Tuner::readOutput() const {
@@ -202,11 +122,12 @@ LogicalResult Tuner::tuneRows(ArrayRef<ScaledMatmulOp> ops,
   for (const MatmulTile &tile : ArrayRef(tiles).take_front(options.candidates))
     if (failed(report(race.enter(tile))))
       return failure();
-  Expected<Candidate> winner = race.findWinner();
+  Expected<Race::Candidate> winner = race.findWinner(
+      [&](MatmulTile tile) { return tryInProgram(matmul, {rows, tile}); });
   if (!winner)
     return report(winner.takeError());
 
-  const Candidate &usual = race.getDefault();
+  const Race::Candidate &usual = race.getDefault();
   std::string comment = llvm::formatv(
       "{0:F2} us, {1}", winner->microseconds,
       winner->tile == usual.tile
@@ -218,7 +139,7 @@ LogicalResult Tuner::tuneRows(ArrayRef<ScaledMatmulOp> ops,
   FailureOr<TuningFile> file = readOutput();
   if (failed(file))
     return failure();
-  file->set(matmul, {rows, winner->tile}, comment);
+  file->set(matmul, {rows, winner->tile}, comment + ", on " + machine.detail);
   if (Error error =
           writeFile(options.output, [&](raw_ostream &os) { file->print(os); }))
     return report(std::move(error));
@@ -250,16 +171,6 @@ LogicalResult Tuner::tune(ArrayRef<ScaledMatmulOp> ops) {
   return success(llvm::all_of(options.rows, [&](int64_t rows) {
     return succeeded(tuneRows(ops, *tiling, rows));
   }));
-}
-
-/// The matmuls of each kernel.
-static SmallVector<SmallVector<ScaledMatmulOp>> findSiblings(ModuleOp module) {
-  llvm::MapVector<Operation *, SmallVector<ScaledMatmulOp>> kernels;
-  module.walk([&](ScaledMatmulOp op) {
-    kernels[isa<FusionOp>(op->getParentOp()) ? op->getParentOp() : op]
-        .push_back(op);
-  });
-  return llvm::to_vector(llvm::make_second_range(kernels));
 }
 
 Error Tuner::checkOptions() const {
@@ -300,7 +211,7 @@ LogicalResult Tuner::chooseGpu() {
 LogicalResult Tuner::run() {
   if (failed(report(checkOptions())))
     return failure();
-  std::unique_ptr<Source> source = Source::load(options.program);
+  source = Source::load(options.program);
   if (!source)
     return failure();
   ModuleOp module = source->getModule();
@@ -308,13 +219,14 @@ LogicalResult Tuner::run() {
   if (failed(readOutput()) || failed(chooseGpu()))
     return failure();
 
+  program = module.clone();
   PassManager pm(module->getName());
   addRaisingStages(pm, lowering);
   addOptimizingStages(pm, lowering);
   if (failed(pm.run(module)))
     return failure();
   context->loadDialect<func::FuncDialect, TileDialect>();
-  for (ArrayRef<ScaledMatmulOp> ops : findSiblings(module))
+  for (ArrayRef<ScaledMatmulOp> ops : groupMatmulsByKernel(module))
     if (failed(tune(ops)))
       return failure();
   if (done.empty())

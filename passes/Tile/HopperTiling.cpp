@@ -119,6 +119,9 @@ Obstacle HopperTiling::checkTile(const MatmulTile &tile) const {
     return formatv("expected a depth of up to {0} parts of {1}, which divide "
                    "the {2} parts of K, got {3}",
                    kMaxParts, part, countParts(), tile.depth);
+  if (getStepBytes(tile) >= target.sharedMemoryBytes)
+    return formatv("a step takes {0} bytes of shared memory, but {1} has {2}",
+                   getStepBytes(tile), target.chip, target.sharedMemoryBytes);
   return checkTileInBlocks({tile.rows, tile.columns, part}, getMinDepth());
 }
 

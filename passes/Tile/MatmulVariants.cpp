@@ -104,7 +104,7 @@ MatmulVariants::MatmulVariants(ArrayRef<ScaledMatmulOp> ops,
       tuned.push_back(entry);
       if (!llvm::is_contained(tiles, entry.tile))
         tiles.push_back(entry.tile);
-    } else if (entry.getFewestRows() <= rows && rows <= entry.rows) {
+    } else if (entry.rows == rows) {
       tiles = {entry.tile};
     }
   }
@@ -163,6 +163,15 @@ static Int countTiles(KernelBuilder &b, const Matmul &matmul,
   return (matmul.groups ? (down + *matmul.groups).min(rows) : down) * across;
 }
 
+/// A timing is a better guide than no estimate, and than an estimate while the
+/// rows take the same grid. Groups have no one grid.
+static int64_t getFewestRows(const Tiling &tiling, const TunedTile &entry) {
+  if (tiling.isPortable())
+    return 1;
+  int64_t inWholeTiles = (entry.rows - 1) / entry.tile.rows * entry.tile.rows;
+  return std::max(entry.rows / 2, tiling.matmul.groups ? 0 : inWholeTiles) + 1;
+}
+
 SmallVector<Value> MatmulVariants::countWorkgroups(KernelBuilder &b,
                                                    ValueRange outputs) const {
   auto all = llvm::map_to_vector(tiles, [&](const MatmulTile &tile) {
@@ -186,7 +195,8 @@ SmallVector<Value> MatmulVariants::countWorkgroups(KernelBuilder &b,
 
   // The rows fall, so that the nearest entry has the last word.
   for (const TunedTile &entry : tuned) {
-    Int applies = (rows >= entry.getFewestRows()) & (rows < entry.rows + 1);
+    Int applies =
+        (rows >= getFewestRows(tiling, entry)) & (rows < entry.rows + 1);
     for (auto [tile, whole, count] : llvm::zip_equal(tiles, all, counts))
       count = b.select(applies, tile == entry.tile ? whole : none, count);
   }

@@ -340,6 +340,8 @@ struct OutlineFusions : sluice::impl::OutlineFusionsPassBase<OutlineFusions> {
     FailureOr<TuningFile> file = TuningFile::read(tuning, &getContext());
     if (!chip || failed(file))
       return signalPassFailure();
+    if (chip->isGpu())
+      file->checkUse(module, *chip, portable);
     SmallVector<FusionOp> fusions;
     module.walk([&](FusionOp op) { fusions.push_back(op); });
     FusionOutliner outliner(module, *chip, portable, *file);

@@ -42,9 +42,6 @@ struct OutlineTiles : sluice::impl::OutlineTilesPassBase<OutlineTiles> {
     FailureOr<TuningFile> file = TuningFile::read(tuning, &getContext());
     if (failed(file))
       return signalPassFailure();
-    if (!tuning.empty() && !file->hasEntriesFor(*chip))
-      emitWarning(UnknownLoc::get(&getContext()))
-          << tuning << " has no entry for " << chip->chip;
     SmallVector<ScaledMatmulOp> matmuls;
     getOperation().walk([&](ScaledMatmulOp op) {
       if (op.getBuffer() && op->getParentOfType<ModuleOp>() == getOperation())

@@ -22,11 +22,24 @@ static constexpr StringLiteral kTuningMark = "sluice-tuning ";
 static constexpr int64_t kTuningVersion = 1;
 static constexpr uint64_t kMaxTuningBytes = 16 << 20;
 
+SmallVector<SmallVector<ScaledMatmulOp>>
+tile::groupMatmulsByKernel(ModuleOp module) {
+  llvm::MapVector<Operation *, SmallVector<ScaledMatmulOp>> kernels;
+  module.walk([&](ScaledMatmulOp op) {
+    kernels[isa<FusionOp>(op->getParentOp()) ? op->getParentOp() : op]
+        .push_back(op);
+  });
+  return llvm::to_vector(llvm::make_second_range(kernels));
+}
+
 std::string tile::describeMatmul(ArrayRef<ScaledMatmulOp> ops,
                                  const Tiling &tiling) {
   const Matmul &matmul = tiling.matmul;
   std::string text;
   llvm::raw_string_ostream os(text);
+  auto printSize = [&](int64_t size) {
+    os << (ShapedType::isDynamic(size) ? "?" : std::to_string(size));
+  };
   os << tiling.target.chip << (tiling.isPortable() ? " portable " : " ");
   for (const auto &factor : ScaledMatmulOp(ops.front()).getFactors()) {
     os << getElementTypeOrSelf(factor.values);
@@ -35,10 +48,15 @@ std::string tile::describeMatmul(ArrayRef<ScaledMatmulOp> ops,
     os << " ";
   }
   os << matmul.result.getElementType() << " n=";
-  llvm::interleave(matmul.widths, os, "+");
-  os << " k=" << matmul.getDepth();
-  if (matmul.groups)
-    os << " groups=" << *matmul.groups;
+  llvm::interleave(matmul.widths, os, printSize, "+");
+  os << " k=";
+  printSize(matmul.getDepth());
+  if (matmul.groups) {
+    os << " groups=";
+    printSize(*matmul.groups);
+  }
+  if (ShapedType::isDynamic(matmul.getRows()))
+    os << " dynamic";
   return text;
 }
 
@@ -71,7 +89,7 @@ Obstacle TuningFile::parse(size_t line) {
     return checkTuningHeader(lines[line]);
   static const llvm::Regex pattern(
       formatv("^({1}( portable)? {1}{2} {1}{2} {1} n={0}(\\+{0})* k={0}"
-              "( groups={0})?) m=({3}) tile=({3})x({3})x({3})$",
+              "( groups={0})?( dynamic)?) m=({3}) tile=({3})x({3})x({3})$",
               "[1-9][0-9]*", "[a-z][A-Za-z0-9_]*", "(\\[-?[0-9]+,-?[0-9]+])?",
               "[1-9][0-9]{0,8}")
           .str());
@@ -116,12 +134,16 @@ static llvm::Expected<std::string> readTuningText(StringRef path) {
   return text.str();
 }
 
+TuningFile::TuningFile()
+    : lines{formatv("{0}{1}", kTuningMark, kTuningVersion).str()} {}
+
 FailureOr<TuningFile> TuningFile::read(StringRef path, MLIRContext *context) {
   TuningFile file;
+  if (path.empty())
+    return file;
   file.path = path.str();
-  llvm::Expected<std::string> text =
-      path.empty() ? formatv("{0}{1}", kTuningMark, kTuningVersion).str()
-                   : readTuningText(path);
+  file.lines.clear();
+  llvm::Expected<std::string> text = readTuningText(path);
   if (!text)
     return emitError(UnknownLoc::get(context))
            << path << ": cannot read: " << toString(text.takeError());
@@ -134,10 +156,28 @@ FailureOr<TuningFile> TuningFile::read(StringRef path, MLIRContext *context) {
   return file;
 }
 
-bool TuningFile::hasEntriesFor(const Target &target) const {
-  return llvm::any_of(entries.keys(), [&](StringRef matmul) {
-    return matmul.split(' ').first == target.chip;
-  });
+void TuningFile::checkUse(ModuleOp module, const Target &target,
+                          bool portable) const {
+  if (path.empty())
+    return;
+  std::optional<std::pair<Location, std::string>> example;
+  for (ArrayRef<ScaledMatmulOp> ops : groupMatmulsByKernel(module)) {
+    Matmul matmul(ops);
+    std::string name =
+        describeMatmul(ops, *chooseTiling(matmul, target, portable));
+    auto found = entries.find(name);
+    if (found != entries.end() && (ShapedType::isDynamic(matmul.getRows()) ||
+                                   found->second.contains(matmul.getRows())))
+      return;
+    if (ShapedType::isStatic(matmul.getRows()))
+      name += " m=" + std::to_string(matmul.getRows());
+    if (!example)
+      example = {ops.front()->getLoc(), name};
+  }
+  if (example)
+    emitWarning(example->first)
+        << path << " has no entry for any matmul, such as this one: "
+        << example->second;
 }
 
 SmallVector<TunedTile> TuningFile::lookUp(ArrayRef<ScaledMatmulOp> ops,

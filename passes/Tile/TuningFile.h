@@ -14,6 +14,9 @@
 
 namespace mlir::sluice::tile {
 
+/// The matmuls of each kernel.
+SmallVector<SmallVector<ScaledMatmulOp>> groupMatmulsByKernel(ModuleOp module);
+
 /// What a tuning file calls the kernel of `ops`, whatever its rows.
 std::string describeMatmul(ArrayRef<ScaledMatmulOp> ops, const Tiling &tiling);
 
@@ -24,20 +27,17 @@ std::string formatTile(const MatmulTile &tile);
 struct TunedTile {
   int64_t rows;
   MatmulTile tile;
-
-  /// The timing holds for fewer rows too, while they take the same grid.
-  int64_t getFewestRows() const {
-    return std::max(rows / 2, (rows - 1) / tile.rows * tile.rows) + 1;
-  }
 };
 
 /// docs/tuning.md has the format.
 class TuningFile {
 public:
+  TuningFile();
   /// Reports its own errors. An empty path gives a file without entries.
   static FailureOr<TuningFile> read(StringRef path, MLIRContext *context);
 
-  bool hasEntriesFor(const Target &target) const;
+  /// Warns if the module has matmuls, and no entry is for any of them.
+  void checkUse(ModuleOp module, const Target &target, bool portable) const;
 
   /// The entries for `ops`, by rising rows. Warns once of each that misfits.
   SmallVector<TunedTile> lookUp(ArrayRef<ScaledMatmulOp> ops,

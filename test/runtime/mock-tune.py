@@ -13,7 +13,7 @@ from support.mock import run_on_fake
 
 FILE = Path("a.tuning")
 TYPES = "(tensor<?x64xbf16>, tensor<256x64xbf16>) -> tensor<?x256xbf16>"
-MATMUL = "sm_90a bf16 bf16 bf16 n=256 k=64"
+MATMUL = "sm_90a bf16 bf16 bf16 n=256 k=64 dynamic"
 Path("twice.mlir").write_text(f"""
 func.func @main(%a: tensor<?x64xbf16>, %b: tensor<?x64xbf16>, %w: tensor<256x64xbf16>)
     -> (tensor<?x256xbf16>, tensor<?x256xbf16>) {{
@@ -34,14 +34,14 @@ def tune(*arguments, **fakes):
 # The fastest wins, and equal matmuls are timed once.
 text, tiles = tune("twice.mlir", "--rows=20", "--candidates=3", times="30 10 20")
 assert len(set(tiles)) == len(tiles) == 3, text
-entry = f"{MATMUL} m=20 tile={tiles[1]}  # 10000.00 us, 3.00x the default\n"
+entry = f"{MATMUL} m=20 tile={tiles[1]}  # 10000.00 us, 3.00x the default, on Fake\n"
 assert FILE.read_text() == "sluice-tuning 1\n" + entry, text
 
 # A gain within the noise leaves the default. Other lines stay as they are.
 others = "# mine\r\ngfx9999   bf16 bf16 bf16 n=1 k=1 m=1 tile=1x1x1\n"
 FILE.write_bytes(FILE.read_bytes() + others.encode())
 text, _ = tune("twice.mlir", "--rows=20", "--candidates=2", times="30 29.5")
-entry = f"{MATMUL} m=20 tile={tiles[0]}  # 30000.00 us, the default\n"
+entry = f"{MATMUL} m=20 tile={tiles[0]}  # 30000.00 us, the default, on Fake\n"
 saved = FILE.read_bytes()
 assert saved.decode() == "sluice-tuning 1\n" + entry + others, text
 
@@ -97,7 +97,7 @@ func.func @buffers(%a: memref<5x64xf16>, %w: memref<64x64xf16>) -> memref<5x64xf
   return %c : memref<5x64xf16>
 }""")
 KINDS = [
-    "f8E4M3FN[128,128] f8E4M3FN[128,128] bf16 n=128+256 k=128 m=130",
+    "f8E4M3FN[128,128] f8E4M3FN[128,128] bf16 n=128+256 k=128 dynamic m=130",
     "f16 f16 f32 n=64 k=64 groups=3 m=48",
     "f16 f16 f16 n=64 k=64 m=5",
 ]
@@ -115,6 +115,21 @@ for chip, fakes in ("sm_90a", {}), ("gfx950 portable", {"gfx": "gfx950"}):
     assert (
         f"3x  {FILE}:2:1 +2  ignoring this tile" in text and "cannot be" not in text
     ), text
+
+# The large tiles are the fastest alone, but spill with what is fused.
+Path("fused.mlir").write_text("""
+!a = tensor<256x256xbf16>
+!c = tensor<256x256xf32>
+func.func @main(%a: !a, %w: !a, %p: !c, %q: !c) -> !c {
+  %0 = sluice.scaled_matmul %a, %w : (!a, !a) -> !c
+  %1 = math.erf %0 : !c
+  %2 = arith.mulf %1, %p : !c
+  %3 = arith.addf %2, %q : !c
+  return %3 : !c
+}""")
+text, tiles = tune("fused.mlir", "--candidates=5", times="9 8 7 1 2", gfx="gfx942")
+assert re.search(f"{tiles[3]} +left out: in the program, .* spills", text), text
+assert f"chose {tiles[2]}" in text, text
 
 Path("none.mlir").write_text(f"""
 func.func @main(%a: tensor<?x64xbf16>, %w: tensor<256x64xbf16>, %v: tensor<?x64xbf16>)

@@ -36,7 +36,7 @@ for epilogue in False, True:
     pinned = lower()
     write(200, epilogue=epilogue)
     assert lower() != pinned == lower(f"--tuning={STORED}")
-for m, tile in (192, ""), (201, ""), (200, "64, 48, 64"):
+for m, tile in (199, ""), (201, ""), (200, "64, 48, 64"):
     write(m, tile)
     assert lower() == lower(f"--tuning={STORED}"), m
 
@@ -54,6 +54,9 @@ tuned = {m: find_kernel(m, f"tuning={STORED}") for m in (8, 9, 16, 17, 20, 21)}
 assert tuned[9] == tuned[16] != tuned[17] == tuned[20], tuned
 assert {tuned[9], tuned[17]}.isdisjoint(find_kernel(m) for m in tuned), tuned
 assert (tuned[8], tuned[21]) == (find_kernel(8), find_kernel(21)), tuned
+portable = f"target=gfx942 tuning={STORED}"
+assert len({find_kernel(m, portable) for m in (1, 16)}) == 1
+assert find_kernel(16, portable) != find_kernel(17, portable)
 
 random, batch = np.random.default_rng(0), harness.Batch()
 for m in 0, 8, 9, 16, 17, 21, 193:
@@ -74,12 +77,17 @@ write(5)
 for text, warning in (
     ("\ufeff" + GOOD.replace("\n", "\r\n\r\n").replace(" ", " \t"), None),
     (GOOD.replace("64x64x", "64x65x"), "a.tuning:2:1: warning: ignoring this tile"),
-    (GOOD.replace("sm_90a", "sm_999"), "warning: a.tuning has no entry for sm_90a"),
+    (GOOD.replace("sm_90a", "sm_999"), f"such as this one: {MATMUL} m=5\n"),
+    (GOOD.replace("m=5", "m=6"), "warning: a.tuning has no entry for any matmul"),
 ):
     FILE.write_bytes(text.encode())
     done = run(*COMPILE, "--target=sm_90a", text=True)
     assert done.returncode == 0, done
     assert warning in done.stderr if warning else not done.stderr, done
+Path("deep.mlir").write_text(Path("p.mlir").read_text().replace("x64x", "x512x"))
+FILE.write_text(GOOD.replace("k=64", "k=512").replace("64x64x64", "128x256x512"))
+done = run("sluice-compile", "deep.mlir", *COMPILE[2:], "--target=sm_90a", text=True)
+assert done.returncode == 0 and "tile: a step takes 393216 bytes" in done.stderr, done
 
 for text, message in (
     ("", "1:1: error: not a tuning file"),

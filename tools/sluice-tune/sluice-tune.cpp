@@ -28,8 +28,8 @@ int main(int argc, char **argv) {
                                  cl::desc("Passes to leave out"));
   cl::list<int64_t> rows(
       "rows", ours, cl::CommaSeparated, cl::value_desc("M,..."),
-      cl::list_init<int64_t>({16, 128, 4096}),
-      cl::desc("What to try for a dynamic M (default: 16,128,4096)"));
+      cl::list_init<int64_t>({1, 16, 64, 128, 512, 4096}),
+      cl::desc("Those of a dynamic M (default: 1,16,64,128,512,4096)"));
   cl::opt<int64_t> candidates(
       "candidates", ours, cl::init(12), cl::value_desc("count"),
       cl::desc("The most tiles to time for each (default: 12)"));
