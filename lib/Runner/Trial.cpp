@@ -76,7 +76,7 @@ SmallVector<Value> Trial::buildCopy(OpBuilder &b, Block &body,
   ScaledMatmulOp first = ops.front();
   Location loc = first.getLoc();
   SmallVector<RankedTensorType> types = getArgumentTypes(matmul.getRows());
-  auto nextType = types.begin();
+  auto *nextType = types.begin();
   auto addArgumentFor = [&](Value operand) -> Value {
     return operand ? body.addArgument(*nextType++, loc) : nullptr;
   };

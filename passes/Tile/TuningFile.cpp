@@ -147,7 +147,8 @@ FailureOr<TuningFile> TuningFile::read(StringRef path, MLIRContext *context) {
   if (!text)
     return emitError(UnknownLoc::get(context))
            << path << ": cannot read: " << toString(text.takeError());
-  for (StringRef line : llvm::split(*text, '\n')) {
+  for (StringRef line : llvm::split(
+           *text, text->find('\n') == std::string::npos ? '\r' : '\n')) {
     size_t number = file.lines.size();
     file.lines.push_back(line.str());
     if (Obstacle fault = file.parse(number))

@@ -76,6 +76,7 @@ GOOD = f"sluice-tuning 1\n{MATMUL} m=5 tile=64x64x64\n"
 write(5)
 for text, warning in (
     ("\ufeff" + GOOD.replace("\n", "\r\n\r\n").replace(" ", " \t"), None),
+    (GOOD.replace("\n", " # a comment\r"), None),
     (GOOD.replace("64x64x", "64x65x"), "a.tuning:2:1: warning: ignoring this tile"),
     (GOOD.replace("sm_90a", "sm_999"), f"such as this one: {MATMUL} m=5\n"),
     (GOOD.replace("m=5", "m=6"), "warning: a.tuning has no entry for any matmul"),
