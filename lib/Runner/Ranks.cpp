@@ -123,6 +123,12 @@ LogicalResult mlir::sluice::startRanks(int64_t count,
 // Ranks
 //===----------------------------------------------------------------------===//
 
+Ranks::~Ranks() {
+  // After a failure. Any other communicator might wait for what has failed.
+  if (count == 1 && !communicators.empty())
+    sluiceDestroyCommunicator(communicators.front());
+}
+
 Error Ranks::join(double timeoutSeconds) {
   options.size = sizeof(options);
   options.timeoutSeconds = timeoutSeconds;
@@ -163,6 +169,7 @@ Error Ranks::leave() {
   if (bool isDone = true; Error error = toError(agree(isDone)))
     return error;
   llvm::for_each(llvm::reverse(communicators), sluiceDestroyCommunicator);
+  communicators.clear();
   if (mpi)
     mpi->finalize();
   return Error::success();

@@ -28,6 +28,11 @@ LogicalResult startRanks(int64_t count, ArrayRef<std::string> commandLine);
 /// This process's place among the ranks. Without others, it is rank 0 of 1.
 class Ranks {
 public:
+  Ranks() = default;
+  Ranks(const Ranks &) = delete;
+  Ranks &operator=(const Ranks &) = delete;
+  ~Ranks();
+
   /// Joins the others, if there are any.
   llvm::Error join(double timeoutSeconds);
 

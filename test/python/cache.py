@@ -1,4 +1,3 @@
-# UNSUPPORTED: sanitize
 # RUN: rm -rf %t && mkdir %t && cd %t && %python %s %build
 """What makes the cache compile again, and what does not."""
 

@@ -1,5 +1,4 @@
 # REQUIRES: install, git
-# UNSUPPORTED: sanitize
 # RUN: %python %s %source --config-settings=cmake.define.SLUICE_PREBUILT=%build
 """Installs the package in clean environments, from a wheel and from a git URL.
 

@@ -27,6 +27,8 @@ class ManualFormat(lit.formats.TestFormat):
                 yield test
 
     def execute(self, test, _):
+        if test.config.unsupported:
+            return lit.Test.UNSUPPORTED, "not with this build"
         tags = test.block.tags if test.block else {}
         needs = set(filter(None, tags.get("needs", "").split(",")))
         if missing := needs - test.config.available_features:
