@@ -46,11 +46,11 @@ const SluiceFunction *Race::compile(const MatmulTile &tile,
 Error Race::check(const MatmulTile &tile, ArrayRef<Tensor> results) {
   if (expected.empty())
     expected = results.take_front(results.size() / trial.getCopies());
-  for (auto [ours, theirs] : llvm::zip_first(expected, results)) {
-    if (ours.bytes == theirs.bytes)
+  for (auto [usual, actual] : llvm::zip_first(expected, results)) {
+    if (actual.bytes == usual.bytes)
       continue;
     Comparison comparison =
-        compare(theirs, ours, findResultBound(*ours.type, bound));
+        compare(actual, usual, findResultBound(*usual.type, bound));
     if (!comparison.matches)
       return makeError("the tile {0} and the default disagree, which is a bug "
                        "in Sluice: {1}",

@@ -45,25 +45,18 @@ Trial::Trial(ArrayRef<ScaledMatmulOp> ops, int64_t rows)
                           kMostTrialBytes / (common + grouped), kMostCopies})));
 }
 
-static int64_t countScales(int64_t size, int64_t block) {
-  if (block == kWholeDimension)
-    return 1;
-  return ShapedType::isDynamic(size) ? size
-                                     : llvm::divideCeilSigned(size, block);
-}
-
 SmallVector<RankedTensorType> Trial::getArgumentTypes(int64_t height) const {
   SmallVector<RankedTensorType> types;
   auto addFactor = [&](const ScaledMatmulOp::Factor &factor, int64_t length) {
-    auto add = [&](Value like, Shape shape) {
+    auto add = [&](Value like, SmallVector<int64_t> shape) {
       if (factor.rowDim != 0)
         shape.insert(shape.begin(), matmul.groups.value_or(1));
       types.push_back(RankedTensorType::get(shape, getElementTypeOrSelf(like)));
     };
-    add(factor.values, {length, matmul.getDepth()});
+    SmallVector<int64_t> shape = {length, matmul.getDepth()};
+    add(factor.values, shape);
     if (factor.scales)
-      add(factor.scales, {countScales(length, factor.block[0]),
-                          countScales(matmul.getDepth(), factor.block[1])});
+      add(factor.scales, QuantizeOp::getScaleShape(shape, factor.block));
   };
   addFactor(ScaledMatmulOp(ops.front()).getFactors()[0], height);
   for (auto [op, width] : llvm::zip_equal(ops, matmul.widths))

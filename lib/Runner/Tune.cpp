@@ -62,7 +62,7 @@ static Error say(const std::string &line) {
   return writeFile("-", [&](raw_ostream &os) { os << line << "\n"; });
 }
 
-/// The errors and warnings of compiling the whole program.
+/// The errors and warnings of lowering the whole program.
 std::vector<std::string> Tuner::listComplaints(StringRef tuning) const {
   std::vector<std::string> complaints;
   ScopedDiagnosticHandler keep(context, [&](Diagnostic &message) {
@@ -70,9 +70,11 @@ std::vector<std::string> Tuner::listComplaints(StringRef tuning) const {
       complaints.push_back(message.str());
   });
   OwningOpRef<ModuleOp> module = program.get().clone();
-  std::ignore =
-      compileToFile(*module, {lowering.target, lowering.disabled, tuning.str()},
-                    OutputKind::Library, "/dev/null");
+  PassManager pm(program.get()->getName());
+  if (succeeded(buildLowerPipeline(
+          pm, {lowering.target, lowering.disabled, tuning.str()},
+          [&] { return emitError(module->getLoc()); })))
+    std::ignore = pm.run(*module);
   return complaints;
 }
 

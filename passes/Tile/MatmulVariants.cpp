@@ -141,13 +141,15 @@ rankPortableTiles(const Tiling &tiling, MatmulTile usual, int64_t rows) {
 
 SmallVector<MatmulTile> tile::rankTiles(const Tiling &tiling, int64_t rows) {
   MatmulTile usual = findFastest(tiling, chooseTiles(tiling), rows);
-  SmallVector<MatmulTile> tiles = tiling.isPortable()
-                                      ? rankPortableTiles(tiling, usual, rows)
-                                      : tiling.listTiles();
-  if (!tiling.isPortable())
+  SmallVector<MatmulTile> tiles;
+  if (tiling.isPortable()) {
+    tiles = rankPortableTiles(tiling, usual, rows);
+  } else {
+    tiles = tiling.listTiles();
     sortTilesBy(tiles, [&](const MatmulTile &tile) {
       return estimateLaunch(tiling, tile, rows);
     });
+  }
   llvm::erase(tiles, usual);
   tiles.insert(tiles.begin(), usual);
   return tiles;

@@ -173,7 +173,8 @@ LogicalResult ScatterMatcher::matchIndexed(const IndexedScatter &indexed) {
   scatter.cache = indexed.destination->get();
   scatter.coordinates.resize(facts.getShape(scatter.cache).size());
   for (auto [number, dim] : llvm::enumerate(indexed.indexedDims)) {
-    Position where(position->begin(), position->begin() + indexed.batchRank);
+    auto batch = ArrayRef(*position).take_front(indexed.batchRank);
+    Position where(batch);
     where.emplace_back(static_cast<int64_t>(number));
     tracer.refill();
     std::optional<Expression> index =
