@@ -40,8 +40,13 @@ static std::atomic<const char *> currentActivity = nullptr;
     end = llvm::copy(part.take_front(&line.back() - end), end);
   *end++ = '\n';
   llvm::errs().write(line.data(), end - line.data());
-  if (wantsBacktrace)
+  if (wantsBacktrace) {
+    // It allocates, and would wait for ever if the fault was in the allocator.
+    constexpr unsigned kSeconds = 30;
+    std::signal(SIGALRM, [](int) { _exit(EXIT_FAILURE); });
+    alarm(kSeconds);
     llvm::sys::PrintStackTrace(llvm::errs());
+  }
   llvm::sys::RunInterruptHandlers();
   _exit(EXIT_FAILURE);
 }
