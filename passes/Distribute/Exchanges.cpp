@@ -17,6 +17,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
 #include <map>
 
 using namespace mlir;
@@ -163,6 +164,23 @@ static Int isAnywhere(KernelBuilder &b, const Target &target, Value flag) {
                                         flag)) >= 1;
 }
 
+/// In how many of the warp's lanes `flag` holds.
+static Int countLanes(KernelBuilder &b, const Target &target, Value flag) {
+  Type bits = b.getIntegerType(target.warpSize);
+  Value votes;
+  if (target.kind == Target::Kind::Nvidia)
+    votes = NVVM::VoteSyncOp::create(b, bits, b.i32(-1), flag,
+                                     NVVM::VoteSyncKind::ballot);
+  else
+    votes = ROCDL::BallotOp::create(b, bits, flag);
+  return b.wrap(LLVM::CtPopOp::create(b, votes));
+}
+
+static bool holdsFlags(Value list) {
+  auto widened = list.getDefiningOp<arith::ExtUIOp>();
+  return widened && getElementTypeOrSelf(widened.getIn()).isInteger(1);
+}
+
 void Lanes::distributeReduction(vector::ReductionOp reduction) {
   const Target &target = workgroup.target;
   VectorType list = reduction.getSourceVectorType();
@@ -191,6 +209,9 @@ void Lanes::distributeReduction(vector::ReductionOp reduction) {
   Value all;
   if (type.isInteger(1) && kind == CombiningKind::OR)
     all = isAnywhere(b, target, own);
+  else if (kind == CombiningKind::ADD && holdsFlags(reduction.getVector()) &&
+           list.getDimSize(0) <= target.warpSize)
+    all = countLanes(b, target, b.wrap(own) >= 1).to(type);
   else
     all = moveWords(b, combineLanes(kind, own, target.warpSize - 1),
                     [&](Int word) { return makeUniform(b, target, word); });

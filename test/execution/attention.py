@@ -211,6 +211,12 @@ def add_faults(batch, values, tile):
     problem.query *= 2.0**40
     expect(batch, "huge scores", problem)
 
+    # More sequences than a warp has lanes or the grid has shares, and more parts
+    # than are merged at once.
+    crowd = [(int(n % 5 != 3), 37 * n % 100) for n in range(150)]
+    expect(batch, "a crowd", make_problem(values, plain, crowd))
+    expect(batch, "many parts", make_problem(values, plain, [(1, 5000)]))
+
     # The result is undefined, but the simulator sees any access out of bounds.
     problem = make_problem(values, plain, [(4, 20)] * 5)
     problem.starts[:] = 9, 2, 20, 0, 15, 7

@@ -85,7 +85,7 @@ KernelOp buildLongKernel(KernelBuilder &b, const Attention &attention,
 /// sequence's rows, and a part is what one workgroup sums of an item's keys.
 struct AttentionParts {
   /// The fields of a record. An item that was not split has no rows to merge.
-  /// The last record has the number of items instead.
+  /// The last record has the number of the others instead.
   enum Field : uint8_t { FirstRow, Rows, FirstPart, Parts, NumFields };
 
   explicit AttentionParts(ValueRange all)

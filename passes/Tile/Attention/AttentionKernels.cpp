@@ -18,6 +18,9 @@
 //   workgroup   0 0 0 0 1 1 1 1 2 2 2 2
 //   part        . . 1 1 2 2 2 2 3 . . .     item + workgroup
 //
+// A record tells the merging kernel of each item, or if there are fewer shares
+// than items, of the one that starts in each share and does not end there.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Tile/Attention/KeyLoop.h"
@@ -45,15 +48,31 @@ protected:
     Int begin, end, unitsBefore, itemsBefore;
   };
 
+  /// Each element of a list stands for a run of sequences. This is their work
+  /// together, and with that of all earlier runs.
+  struct Runs {
+    Int units, items, unitEnds, itemEnds;
+  };
+
   Work getWork(const Sequence &sequence);
-  /// Folds over the work of all sequences, a list at a time.
+  /// Folds over the work of each run's sequences.
   SmallVector<Value> foldWork(
       ValueRange initial,
       function_ref<SmallVector<Value>(const Work &, Int, ValueRange)> body);
-  Share findShare(Int begin, Int end);
-  Int sum(Value list) {
+  Runs sumRuns();
+  Share findShare(const Runs &runs, Int begin, Int end);
+  Int count(Int flags) {
+    return b.wrap(vector::ReductionOp::create(b, vector::CombiningKind::ADD,
+                                              flags.to(b.getI32Type())));
+  }
+  Int pick(Value list, Int run) {
     return b.wrap(
-        vector::ReductionOp::create(b, vector::CombiningKind::ADD, list));
+        b.createOrFold<vector::ExtractOp>(list, getAsOpFoldResult(widen(run))));
+  }
+  Int getLastRun() { return b.i32(attention.target.warpSize - 1); }
+  Int getRunLength() { return sequences().ceilDiv(attention.target.warpSize); }
+  Int getRunStarts() {
+    return iota(attention.target.warpSize) * getRunLength();
   }
   Int zeros(Type type) {
     return b.constant(VectorType::get(attention.target.warpSize, type), 0);
@@ -80,6 +99,8 @@ private:
 
   /// The units in each share, and the first of this one's.
   Value shareSize, shareBegin;
+  /// The end of this share's units, and whether each share has a record.
+  Value shareEnd, recordsShares;
 };
 } // namespace
 
@@ -101,36 +122,52 @@ SharingKernel::Work SharingKernel::getWork(const Sequence &sequence) {
 SmallVector<Value> SharingKernel::foldWork(
     ValueRange initial,
     function_ref<SmallVector<Value>(const Work &, Int, ValueRange)> body) {
-  int64_t size = attention.target.warpSize;
-  return b.loop(b.i32(0), sequences(), b.i32(size), initial,
-                [&](Int first, ValueRange carried) {
-                  Int numbers = iota(size) + first;
+  return b.loop(b.i32(0), getRunLength(), b.i32(1), initial,
+                [&](Int offset, ValueRange carried) {
+                  Int numbers = getRunStarts() + offset;
                   Int exists = numbers < sequences();
                   return body(getWork(loadSequence(numbers, exists)), exists,
                               carried);
                 });
 }
 
-SharingKernel::Share SharingKernel::findShare(Int begin, Int end) {
-  Type i32 = b.getI32Type(), i64 = b.getI64Type();
-  SmallVector<Value> counts = foldWork(
-      {zeros(i32), zeros(i32), zeros(i64), zeros(i32), b.constant(i64, 0)},
-      [&](const Work &work, Int exists, ValueRange sums) -> SmallVector<Value> {
-        Int ends = b.wrap(PrefixSumOp::create(b, work.units)) + sums[4];
-        Int isBefore = (begin >= ends) & exists;
-        Int hasStarted = (ends - work.units < end) & exists;
-        return {
-            isBefore.to(i32) + sums[0], hasStarted.to(i32) + sums[1],
-            isBefore.to(i64) * work.units + sums[2],
-            isBefore.to(i32) * work.items + sums[3],
-            vector::ExtractOp::create(b, ends, attention.target.warpSize - 1)};
+SharingKernel::Runs SharingKernel::sumRuns() {
+  SmallVector<Value> sums = foldWork(
+      {zeros(b.getI64Type()), zeros(b.getI32Type())},
+      [](const Work &work, Int, ValueRange sums) -> SmallVector<Value> {
+        return {work.units + sums[0], work.items + sums[1]};
       });
-  return {sum(counts[0]), sum(counts[1]), sum(counts[2]), sum(counts[3])};
+  return {b.wrap(sums[0]), b.wrap(sums[1]),
+          b.wrap(PrefixSumOp::create(b, sums[0])),
+          b.wrap(PrefixSumOp::create(b, sums[1]))};
+}
+
+/// Each run looks for the share among its own sequences, and the runs in which
+/// it starts and ends are right.
+SharingKernel::Share SharingKernel::findShare(const Runs &runs, Int begin,
+                                              Int end) {
+  Type i32 = b.getI32Type(), i64 = b.getI64Type();
+  Int unitStarts = runs.unitEnds - runs.units;
+  SmallVector<Value> found = foldWork(
+      {getRunStarts(), getRunStarts(), unitStarts, runs.itemEnds - runs.items,
+       unitStarts},
+      [&](const Work &work, Int exists, ValueRange sums) -> SmallVector<Value> {
+        Int starts = b.wrap(sums[4]), ends = starts + work.units;
+        Int isBefore = (begin >= ends) & exists;
+        Int hasStarted = (starts < end) & exists;
+        return {isBefore.to(i32) + sums[0], hasStarted.to(i32) + sums[1],
+                isBefore.to(i64) * work.units + sums[2],
+                isBefore.to(i32) * work.items + sums[3], ends};
+      });
+  Int first = count(begin >= runs.unitEnds).min(getLastRun());
+  Int last = count(unitStarts < end).max(1) - 1;
+  return {pick(found[0], first), pick(found[1], last), pick(found[2], first),
+          pick(found[3], first)};
 }
 
 void LongKernel::build() {
   Int unit = workgroup.to(b.getI64Type());
-  Share share = findShare(unit, unit + 1);
+  Share share = findShare(sumRuns(), unit, unit + 1);
   b.when(share.begin < sequences(), [&] {
     Sequence sequence = loadSequence(share.begin);
     // The last rows see the most keys, so they start first.
@@ -169,7 +206,7 @@ void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
                                 Int unit, Int number) {
   Int steps = work.steps.to(b.getI64Type());
   Int begin = b.wrap(shareBegin).max(unit) - unit;
-  Int end = (b.wrap(shareBegin) + shareSize - unit).min(work.units);
+  Int end = (b.wrap(shareEnd) - unit).min(work.units);
   auto attendToItem = [&](Int i) {
     Item item = getItem(sequence, i * tile.rows, tile.rows);
     Int first = i.to(b.getI64Type()) * steps;
@@ -181,16 +218,19 @@ void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
     Int isWhole = (first >= begin) & (end >= first + steps);
     b.when(isWhole, [&] { writeResult(item, softmax); });
     b.when(isWhole.equals(0), [&] { writePart(item, softmax, part); });
+    Int startsHere = first >= begin, next = unit + first + steps;
+    Int record = b.wrap(b.select(recordsShares, workgroup, number + i));
     // Items beyond the records come only from starts that decrease.
     Int records = b.dim(AttentionParts(kernel.getOutputs()).records, 0);
-    b.when(head.equals(0) & (first >= begin) &
-               (widen(number + i + 1) < records),
+    b.when(head.equals(0) & (widen(record + 1) < records) &
+               b.select(recordsShares, next >= shareEnd, startsHere),
            [&] {
-             Int last = narrow((unit + first + steps - 1) / shareSize);
-             writeRecord(number + i,
-                         {sequence.start * attention.group + item.firstRow,
-                          b.select(isWhole, b.i32(0), item.rows), part,
-                          last - workgroup + 1});
+             Int last = narrow((next - 1) / shareSize);
+             writeRecord(
+                 record,
+                 {sequence.start * attention.group + item.firstRow,
+                  b.select(startsHere & isWhole.equals(0), item.rows, b.i32(0)),
+                  part, last - workgroup + 1});
            });
   };
   b.loop(narrow(begin / steps), narrow(end.ceilDiv(steps)), b.i32(1),
@@ -199,21 +239,16 @@ void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
 
 void ShortKernel::build() {
   Type i64 = b.getI64Type();
-  SmallVector<Value> totals = foldWork(
-      {zeros(i64), zeros(b.getI32Type())},
-      [](const Work &work, Int, ValueRange sums) -> SmallVector<Value> {
-        return {work.units + sums[0], work.items + sums[1]};
-      });
-  b.when((head | workgroup).equals(0), [&] {
-    Value records = AttentionParts(kernel.getOutputs()).records;
-    writeRecord(b.dim(records, 0) - 1, Value(sum(totals[1])));
-  });
-
+  Runs runs = sumRuns();
+  Int units = pick(runs.unitEnds, getLastRun());
+  Int items = pick(runs.itemEnds, getLastRun());
   Int shares = narrow(gpu::GridDimOp::create(b, gpu::Dimension::x)) /
                attention.keys.shape.heads;
-  shareSize = sum(totals[0]).ceilDiv(shares.to(i64));
+  shareSize = units.ceilDiv(shares.to(i64));
   shareBegin = workgroup.to(i64) * shareSize;
-  Share share = findShare(b.wrap(shareBegin), b.wrap(shareBegin) + shareSize);
+  shareEnd = (b.wrap(shareBegin) + shareSize).min(units);
+  recordsShares = shares < items;
+  Share share = findShare(runs, b.wrap(shareBegin), b.wrap(shareEnd));
   b.loop(share.begin, share.end, b.i32(1),
          {share.unitsBefore, share.itemsBefore},
          [&](Int number, ValueRange before) -> SmallVector<Value> {
@@ -222,6 +257,11 @@ void ShortKernel::build() {
            attendToShare(sequence, work, b.wrap(before[0]), b.wrap(before[1]));
            return {work.units + before[0], work.items + before[1]};
          });
+  b.when((head | workgroup).equals(0), [&] {
+    Value records = AttentionParts(kernel.getOutputs()).records;
+    Int filled = narrow(units.ceilDiv(b.wrap(shareSize).max(1)));
+    writeRecord(b.dim(records, 0) - 1, b.select(recordsShares, filled, items));
+  });
 }
 
 KernelOp tile::buildLongKernel(KernelBuilder &b, const Attention &attention,

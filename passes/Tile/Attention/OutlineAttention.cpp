@@ -150,14 +150,15 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
   // As many as run at once, so that all end together.
   Int resident =
       b.wrap(ProcessorCountOp::create(b)) * attention.getOccupancy(tile);
+  Int shares = (resident / heads).max(1).min(mostShares);
   launch(
       kernels[1],
       [&](KernelBuilder &in) {
         return buildShortKernel(in, attention, tile, types);
       },
-      (resident / heads).max(1).min(mostShares) * heads, mostRows, parts);
+      shares * heads, mostRows, parts);
 
-  Int merges = items * (heads * getMergesPerItem(attention));
+  Int merges = items.min(shares) * (heads * getMergesPerItem(attention));
   launch(
       kernels[2],
       [&](KernelBuilder &in) {
