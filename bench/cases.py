@@ -33,28 +33,29 @@ SHAPES = (
     (7168, 2048),
 )
 FEW_ROWS = (1, 16, 64, 128)
-# M, N and K of layers of public models.
+# M, N and K of layers of public models, drawn at random: ten with up to 128 rows, and
+# ten with up to 8192. Draw others after fitting the cost model to these.
 OTHER_SHAPES = {
-    "Llama-3-8B qkv": (7, 6144, 4096),
-    "Llama-3-8B gate and up": (1531, 28672, 4096),
-    "Llama-3-8B down": (37, 4096, 14336),
-    "Llama-3-70B qkv": (3001, 10240, 8192),
-    "Llama-3-70B o": (24, 8192, 8192),
-    "Llama-3-70B down": (101, 8192, 28672),
-    "Llama-2-7B up": (333, 11008, 4096),
-    "Llama-2-7B down": (3, 4096, 11008),
-    "Llama-2-13B qkv": (777, 15360, 5120),
-    "Llama-3.2-1B up": (5, 8192, 2048),
-    "Qwen2.5-7B qkv": (2047, 4608, 3584),
-    "Qwen2.5-7B up": (13, 18944, 3584),
-    "Qwen2.5-7B down": (6143, 3584, 18944),
-    "Qwen3-32B up": (57, 25600, 5120),
-    "Qwen3-32B o": (1025, 5120, 8192),
-    "Qwen3-4B down": (90, 2560, 9728),
-    "Mixtral-8x7B up": (211, 14336, 4096),
-    "Mixtral-8x7B k": (4099, 1024, 4096),
-    "Mixtral-8x22B up": (2, 16384, 6144),
-    "Mixtral-8x22B down": (2500, 6144, 16384),
+    "Llama-3.2-3B qkv": (1, 5120, 3072),
+    "Qwen2.5-1.5B up": (3, 8960, 1536),
+    "Llama-3.2-1B down": (3, 2048, 8192),
+    "Llama-3.2-1B qkv": (5, 3072, 2048),
+    "Qwen2.5-32B up": (11, 27648, 5120),
+    "Llama-3-70B up": (23, 28672, 8192),
+    "Qwen2.5-1.5B qkv": (55, 2048, 1536),
+    "Qwen3-8B down": (59, 4096, 12288),
+    "Llama-3.2-3B up": (71, 8192, 3072),
+    "Qwen2.5-72B down": (101, 8192, 29568),
+    "Qwen2.5-32B down": (215, 5120, 27648),
+    "Llama-3-8B o": (625, 4096, 4096),
+    "Qwen2.5-32B qkv": (671, 7168, 5120),
+    "Llama-2-13B up": (897, 13824, 5120),
+    "Llama-2-13B down": (1643, 5120, 13824),
+    "Qwen3-8B up": (3395, 12288, 4096),
+    "Qwen2.5-1.5B down": (4461, 1536, 8960),
+    "Llama-3.2-1B o": (4715, 2048, 2048),
+    "Mixtral-8x22B qkv": (5735, 8192, 6144),
+    "Qwen2.5-3B down": (6441, 2048, 11008),
 }
 # The experts, and the rows of each.
 GROUPS, EXPERT_SHAPE = ((4, 8192), (8, 4096)), (4096, 7168)
@@ -63,6 +64,7 @@ SCHEDULING_PASSES = (
     "pipeline-loads",
     "specialize-warps",
     "hoist-scales",
+    "offload-stores",
     "overlap-launches",
 )
 DEFAULT = "sluice"
