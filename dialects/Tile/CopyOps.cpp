@@ -139,6 +139,11 @@ LogicalResult PreloadOp::verify() {
   return verifySource(*this);
 }
 
+LogicalResult StoreOp::verify() {
+  return verifyElements(*this, getDestination().getType(),
+                        getShared().getType().getTile());
+}
+
 LogicalResult ScatterOp::verify() {
   return verifyRows(*this, getDestination().getType(), getValue().getType());
 }

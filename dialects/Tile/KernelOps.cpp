@@ -156,6 +156,15 @@ LogicalResult KernelOp::verifyRegions() {
 }
 
 LogicalResult RoleOp::verify() {
+  auto writesMemory = [](MemoryEffectOpInterface op) -> WalkResult {
+    SmallVector<MemoryEffects::EffectInstance> effects;
+    op.getEffects<MemoryEffects::Write>(effects);
+    return failure(llvm::any_of(effects, [](const auto &effect) {
+      return effect.getResource() != SharedTiles::get();
+    }));
+  };
+  if (getEarly() && getBody()->walk(writesMemory).wasInterrupted())
+    return emitOpError("is early, so it must write no memory");
   return verifyLayouts(*this, getLayouts(), getWarps());
 }
 

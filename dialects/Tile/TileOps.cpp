@@ -59,7 +59,7 @@ LogicalResult WaitTilesOp::verify() {
   if (getSources().empty())
     return emitOpError("needs something to wait for");
   for (Operation *user : (*this)->getUsers())
-    if (!isa<MmaOp, ReadOp, ReleaseOp>(user))
+    if (!isa<MmaOp, ReadOp, StoreOp, ReleaseOp>(user))
       return user->emitOpError("cannot take a tile in shared memory");
 
   auto isCopy = [](Value source) { return source.getDefiningOp<CopyOp>(); };
@@ -208,8 +208,8 @@ TensorMapOp::verifyBox(MemRefType matrix, ArrayRef<int64_t> box,
   if (!hasAlignedRows(matrix))
     return emitError() << "needs contiguous rows that are a static multiple of "
                        << kAlignment << " bytes, got " << matrix;
-  if (box[0] < 1 || box[0] > 256)
-    return emitError() << "moves 1 to 256 rows, got " << box[0];
+  if (box[0] < 1 || box[0] > kMaxRows)
+    return emitError() << "moves 1 to " << kMaxRows << " rows, got " << box[0];
   int64_t rowBytes = box[1] * getElementBytes(matrix);
   if (!llvm::is_contained({32, 64, 128}, rowBytes))
     return emitError() << "moves rows of 32, 64 or 128 bytes, got " << rowBytes;

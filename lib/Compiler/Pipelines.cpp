@@ -41,6 +41,7 @@ static constexpr StringLiteral kOptionalPasses[] = {"raise",
                                                     "pipeline-loads",
                                                     "specialize-warps",
                                                     "hoist-scales",
+                                                    "offload-stores",
                                                     "overlap-launches",
                                                     "rewrite-gathers",
                                                     "schedule-collectives",
@@ -122,6 +123,8 @@ static void addTileStage(OpPassManager &pm, const LowerOptions &options,
     pm.addPass(createSpecializeWarpsPass({name}));
   if (isEnabled(options, "hoist-scales"))
     pm.addPass(createHoistScalesPass({name}));
+  if (isEnabled(options, "offload-stores"))
+    pm.addPass(createOffloadStoresPass({name}));
   if (target.warpgroup && isEnabled(options, "overlap-launches"))
     pm.addPass(createOverlapLaunchesPass());
   pm.addPass(createDistributePass({name}));

@@ -67,6 +67,8 @@ public:
   void *stream = nullptr;
   /// Whether what is launched now runs beside the caller's stream.
   bool isBeside = false;
+  /// Whether the call has launched a kernel on the caller's stream.
+  bool hasLaunched = false;
   LoadedProgram *device = nullptr;
   /// The tensors, the workspace and the host's copy of the constants.
   std::span<const Buffer> buffers;

@@ -135,7 +135,7 @@ static bool fitsLaunch(const Dim3 &size) {
          size[1] <= kMaxGridHeight && size[2] <= kMaxGridHeight;
 }
 
-static SluiceStatus launch(const Call &call, LoadedProgram::Kernel &kernel,
+static SluiceStatus launch(Call &call, LoadedProgram::Kernel &kernel,
                            const Dim3 &grid, const Dim3 &block,
                            int64_t sharedBytes, void **parameters,
                            bool isEarly) {
@@ -152,6 +152,7 @@ static SluiceStatus launch(const Call &call, LoadedProgram::Kernel &kernel,
   SLUICE_TRY(allowSharedMemory(loaded, kernel, sharedBytes));
   if (call.isBeside && !kernel.leavesSharedMemory.exchange(true))
     SLUICE_TRY(loaded.driver->leaveSharedMemory(kernel.function));
+  call.hasLaunched |= !call.isBeside;
   auto enqueue = [&] {
     return (loaded.driver->*(isEarly ? &Driver::launchEarly : &Driver::launch))(
         kernel.function, grid, block, sharedBytes, stream, parameters);
@@ -187,6 +188,15 @@ SluiceStatus sluice::runtime::sluiceLaunchEarly(
     int64_t blockY, int64_t blockZ, int64_t sharedBytes, void **parameters) {
   return launchInCall(kernel, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
                       sharedBytes, parameters, /*isEarly=*/true);
+}
+
+SluiceStatus sluice::runtime::sluiceLaunchEarlyInCall(
+    int64_t kernel, int64_t gridX, int64_t gridY, int64_t gridZ, int64_t blockX,
+    int64_t blockY, int64_t blockZ, int64_t sharedBytes, void **parameters) {
+  const Call &call = Call::current();
+  return launchInCall(kernel, {gridX, gridY, gridZ}, {blockX, blockY, blockZ},
+                      sharedBytes, parameters,
+                      /*isEarly=*/call.hasLaunched && !call.isBeside);
 }
 
 SluiceStatus sluice::runtime::sluiceEncodeTensorMap(

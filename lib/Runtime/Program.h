@@ -103,6 +103,13 @@ SluiceStatus sluiceLaunchEarly(int64_t kernel, int64_t gridX, int64_t gridY,
                                int64_t blockZ, int64_t sharedBytes,
                                void **parameters);
 
+/// The same, but only if the previous kernel is of this call.
+SluiceStatus sluiceLaunchEarlyInCall(int64_t kernel, int64_t gridX,
+                                     int64_t gridY, int64_t gridZ,
+                                     int64_t blockX, int64_t blockY,
+                                     int64_t blockZ, int64_t sharedBytes,
+                                     void **parameters);
+
 /// Fills in the CUtensorMap at `map` for a row-major matrix.
 SluiceStatus sluiceEncodeTensorMap(void *map, void *data, int64_t elementBytes,
                                    int64_t rows, int64_t columns,

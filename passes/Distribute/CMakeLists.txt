@@ -10,7 +10,8 @@ sluice_add_component(SluiceDistribute
   Hopper/Products.cpp
   Hopper/Rings.cpp
   Hopper/SharedMemory.cpp
-  Hopper/StagedStores.cpp
+  Hopper/Stores.cpp
+  Hopper/WaitAhead.cpp
   Lanes.cpp
   Legality.cpp
   Portable/Amd.cpp

@@ -58,7 +58,8 @@ void Distributor::rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function) {
       gpu::KernelDim3{b.index(warps * target.warpSize), one, one},
       b.i32(getSharedBytes()), operands);
   if (startsEarly(kernel, target))
-    launched->setAttr(kEarlyAttr, b.getUnitAttr());
+    launched->setAttr(hasEarlyRole(kernel) ? kReadsEarlyAttr : kEarlyAttr,
+                      b.getUnitAttr());
   launch.erase();
 }
 

@@ -16,10 +16,13 @@ using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
 static constexpr int64_t kCacheLineBytes = 128;
+/// The previous kernel's own loads queue behind what a workgroup copies early.
+/// Memory delivers this much to each while a small kernel runs.
+static constexpr int64_t kMostEarlyBytes = 64 << 10;
 
 /// The next kernel may start only once the previous has ended. No more than two
 /// then run at once, as the kernels of other libraries may assume.
-static void awaitPreviousKernel(KernelBuilder &b) {
+void Lanes::awaitPreviousKernel() {
   createAssembly(b, TypeRange(), ValueRange(), kAwaitPreviousKernel,
                  "~{memory}");
   NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::launch_dependents);
@@ -31,10 +34,32 @@ void Lanes::distributeKernel(KernelOp kernel) {
       llvm::find_if_not(*body, [](Operation &op) { return canRunEarly(&op); });
   for (Operation &op : llvm::make_range(body->begin(), firstLate))
     distribute(&op);
-  if (startsEarly(kernel, workgroup.target))
-    awaitPreviousKernel(b);
+  if (startsEarly(kernel, workgroup.target) && !hasEarlyRole(kernel))
+    awaitPreviousKernel();
   for (Operation &op : llvm::make_range(firstLate, body->end()))
     distribute(&op);
+}
+
+void Lanes::limitEarlyCopies(FillOp fill, int64_t bytes) {
+  auto role = fill->getParentOfType<RoleOp>();
+  if (!role || !role.getEarly() ||
+      !startsEarly(role.getParentOp(), workgroup.target))
+    return;
+  if (!earlyBytes)
+    earlyBytes = createCounter();
+  constexpr int64_t kTooMany = kMostEarlyBytes + 1;
+  Int before = load(earlyBytes), after = (before + bytes).min(kTooMany);
+  b.when((before < kTooMany) & after.equals(kTooMany),
+         [&] { awaitPreviousKernel(); });
+  store(after, earlyBytes);
+}
+
+void Lanes::distributeRole(RoleOp role) {
+  KernelOp kernel = role.getParentOp();
+  if (startsEarly(kernel, workgroup.target) && hasEarlyRole(kernel) &&
+      !role.getEarly())
+    awaitPreviousKernel();
+  distribute(*role.getBody());
 }
 
 // The tensor memory accelerator could fetch a box too, but no faster than it

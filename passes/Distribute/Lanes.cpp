@@ -35,8 +35,9 @@ void Lanes::distribute(Operation *op) {
       .Case([&](WaitTilesOp wait) { distributeWait(wait); })
       .Case([&](ReleaseOp release) { distributeRelease(release); })
       .Case([&](MmaOp mma) { distributeMma(mma); })
-      .Case<ReadOp, vector::TransferReadOp>(
-          [&](auto read) { distributeRead(read); })
+      .Case([&](StoreOp store) { distributeStore(store); })
+      .Case([&](ReadOp read) { distributeRead(read); })
+      .Case([&](vector::TransferReadOp read) { distributeTransfer(read); })
       .Case([&](vector::TransferWriteOp write) { distributeWrite(write); })
       .Case([&](ScatterOp scatter) { distributeScatter(scatter); })
       .Case<vector::BroadcastOp, vector::ExtractStridedSliceOp,

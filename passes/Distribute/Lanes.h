@@ -59,6 +59,7 @@ public:
   void distribute(Block &block);
   /// All of it but its roles.
   void distributeKernel(KernelOp kernel);
+  void distributeRole(RoleOp role);
   const IRMapping &getMapping() const { return mapping; }
 
 protected:
@@ -67,6 +68,10 @@ protected:
   virtual void distributeWait(WaitTilesOp wait) = 0;
   virtual void distributeRelease(ReleaseOp release) = 0;
   virtual void distributeMma(MmaOp mma) = 0;
+  virtual void distributeRead(ReadOp read);
+  virtual void distributeStore(StoreOp store) {
+    llvm_unreachable("only Hopper's schedule has roles");
+  }
   /// Runs ahead of each op.
   virtual void prepareFor(Operation *op) {}
   /// The offset of the byte at `row` and `columnBytes` in a tile in shared
@@ -90,10 +95,14 @@ protected:
   void storeTile(PutOp put, Int offset);
 
   // Global memory, straight from and to registers: Transfers.cpp.
-  virtual void distributeWrite(vector::TransferWriteOp write);
+  void distributeWrite(vector::TransferWriteOp write);
   /// How many of the `most` indices from `first` on are below `size`, as an
   /// `i32`.
   Int countInside(Int size, Int first, int64_t most);
+
+  // What runs beside the previous kernel: EarlyStart.cpp.
+  /// Has an early role wait after all, if `bytes` more would be too many.
+  void limitEarlyCopies(FillOp fill, int64_t bytes);
 
   // Hopper's products: Wgmma.cpp.
   /// The first of `products` goes into `initial`, which it ignores without an
@@ -128,10 +137,12 @@ protected:
   IRMapping mapping;
 
 private:
+  void awaitPreviousKernel();
+  Value earlyBytes;
+
   void distribute(Operation *op);
   void distributeWhole(Operation *op);
   void distributeView(Operation *view);
-  void distributeRead(ReadOp read);
   void distributePreload(PreloadOp preload);
   void distributeApproximation(arith::ArithFastMathInterface op);
   /// The position of this lane's first register.
@@ -180,7 +191,7 @@ private:
                    ElementCache &known);
   void distributeTileGather(vector::GatherOp gather);
 
-  void distributeRead(vector::TransferReadOp read);
+  void distributeTransfer(vector::TransferReadOp read);
   /// Loads `run` elements at a time.
   void readRuns(vector::TransferReadOp read, int64_t run);
   /// Whether the whole tile is in bounds.

@@ -51,9 +51,9 @@ static LogicalResult verifyHasLayouts(Operation *op, const Target &target) {
 
 static LogicalResult verifyTensorCopy(Operation *op,
                                       TypedValue<MemRefType> source,
-                                      Value column, VectorType tile) {
-  // The user wrote a copy, whatever op it has become.
-  auto emitError = [&] { return mlir::emitError(op->getLoc(), "a copy "); };
+                                      Value column, VectorType tile,
+                                      StringRef what) {
+  auto emitError = [&] { return mlir::emitError(op->getLoc(), what) << " "; };
   if (failed(
           TensorMapOp::verifyBox(source.getType(), tile.getShape(), emitError)))
     return failure();
@@ -168,8 +168,16 @@ static LogicalResult verifyOp(Operation *op, const Target &target,
           return success();
         if (gathersRows(fill->getParentOfType<KernelOp>()))
           return verifyGatherInRole(fill);
+        // The user wrote a copy, whatever op it has become.
         return verifyTensorCopy(fill, fill.getSource(), fill.getColumn(),
-                                fill.getQueue().getType().getTile());
+                                fill.getQueue().getType().getTile(), "a copy");
+      })
+      .Case([](StoreOp store) -> LogicalResult {
+        if (!store->getParentOfType<RoleOp>() || getWarpsRunning(store) != 1)
+          return store.emitOpError("needs a role of one warp");
+        return verifyTensorCopy(
+            store, store.getDestination(), store.getColumn(),
+            store.getShared().getType().getTile(), "a store");
       })
       .Case([&](MmaOp mma) { return verifyProduct(mma, target, portable); })
       .Case([](ScatterOp scatter) -> LogicalResult {

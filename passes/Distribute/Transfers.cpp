@@ -119,7 +119,7 @@ void Lanes::readRuns(vector::TransferReadOp read, int64_t run) {
                          [&](Position at) { return elements[at]; }));
 }
 
-void Lanes::distributeRead(vector::TransferReadOp read) {
+void Lanes::distributeTransfer(vector::TransferReadOp read) {
   if (int64_t run = getRun(read, getLayout(read, read.getType())); run > 1)
     return readRuns(read, run);
   Value memory = mapping.lookup(read.getBase());

@@ -156,6 +156,12 @@ static LogicalResult lower(tile::ProcessorCountOp op, HostBuilder &b,
   return success();
 }
 
+static StringRef getLauncher(gpu::LaunchFuncOp launch) {
+  if (launch->hasAttr(kReadsEarlyAttr))
+    return "sluiceLaunchEarlyInCall";
+  return launch->hasAttr(kEarlyAttr) ? "sluiceLaunchEarly" : "sluiceLaunch";
+}
+
 FailureOr<EmbeddedKernels> mlir::sluice::lowerLaunches(HostBuilder &b,
                                                        const Target &target) {
   EmbeddedKernels kernels;
@@ -174,9 +180,7 @@ FailureOr<EmbeddedKernels> mlir::sluice::lowerLaunches(HostBuilder &b,
               places.try_emplace(launch.getKernelName(), places.size());
           if (isNew)
             kernels.names.push_back(place->first);
-          return lowerLaunch(launch, b,
-                             launch->hasAttr(kEarlyAttr) ? "sluiceLaunchEarly"
-                                                         : "sluiceLaunch",
+          return lowerLaunch(launch, b, getLauncher(launch),
                              b.i64(place->second));
         })
         .Case<tile::TensorMapOp, tile::ProcessorCountOp>(

@@ -23,6 +23,7 @@ sluice_add_component(SluiceTilePasses
   MatmulTiling.cpp
   MatmulVariants.cpp
   MemoryAnalysis.cpp
+  OffloadStores.cpp
   OutlineFusions.cpp
   OutlineTiles.cpp
   OverlapLaunches.cpp

@@ -14,6 +14,7 @@
 namespace mlir::sluice::tile {
 
 inline constexpr int64_t kMaxWarps = 32;
+inline constexpr int64_t kWarpgroupWarps = 4;
 /// The multiprocessors of an H100 SXM, for estimates that are made without a
 /// device. A chip with others gets a slower tile, not a wrong one.
 inline constexpr int64_t kUsualProcessors = 132;
@@ -37,6 +38,18 @@ inline bool isPortable(KernelOp kernel, const Target &target) {
 /// Whether `kernel` starts before the previous one has ended.
 inline bool startsEarly(KernelOp kernel, const Target &target) {
   return kernel.getEarly() && target.warpgroup;
+}
+
+/// Whether a role of `kernel` does not wait for the previous kernel.
+inline bool hasEarlyRole(KernelOp kernel) {
+  return llvm::any_of(kernel.getOps<RoleOp>(),
+                      [](RoleOp role) { return role.getEarly(); });
+}
+
+/// Whether a further role of one warp would take no registers from the others,
+/// which are granted to whole warpgroups.
+inline bool hasSpareWarp(KernelOp kernel) {
+  return kernel.getWarps() % kWarpgroupWarps != 0;
 }
 
 /// Whether `kernel` has a copy that gathers rows.

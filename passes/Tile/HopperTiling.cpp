@@ -201,6 +201,7 @@ SmallVector<MatmulTile> HopperTiling::listTiles() const {
       for (int64_t splits = 1; splits <= mostSplits; splits *= 2) {
         MatmulTile tile = {rows, columns, getMaxDepth(), splits};
         if (!checkTile(tile) && scalesFitRegisters(tile) &&
+            (!swapsOperands(tile) || rows * splits <= kAddedColumns) &&
             (columns <= kMaxSummedColumns || columns % (2 * kColumnStep) == 0))
           tiles.push_back(deepen(tile));
       }
@@ -209,19 +210,21 @@ SmallVector<MatmulTile> HopperTiling::listTiles() const {
   return tiles;
 }
 
-/// Shared memory's bandwidth bounds every tile: each instruction reads its two
-/// operands from there, after the copies have written them. The other figures
-/// are fitted to timings of an H100.
+/// A step takes about as long as its bytes through shared memory: each
+/// instruction reads its two operands from there, after the copies have written
+/// them. The other figures are fitted to timings of an H100.
 Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
   constexpr int64_t kSharedBytesPerCycle = 128, kResultsPerCycle = 8;
   constexpr int64_t kWaitCycles = 60, kStoreCycles = 200, kWidestStore = 64;
+  constexpr int64_t kStripCycles = 8, kPutsPerCycle = 32, kPutCycles = 150;
   // A copy makes up a row of zeros more slowly than it loads one.
   constexpr int64_t kZeroRowCycles = 4;
   constexpr int64_t kWidenedPerCycle = 32, kMemoryBytesPerCycle = 1750,
                     kSumCycles = 2500;
   auto [rows, columns] = getProductShape(tile);
   int64_t products = tile.columns / getProductColumns(tile);
-  int64_t rowsRead = rows / matrix.rows * (products * matrix.rows + columns);
+  int64_t rowsRead =
+      rows / matrix.rows * ((products + 1) * matrix.rows / 2 + columns);
   int64_t bytes =
       rowsRead * tile.depth * getElementBytes(matmul.lhs) + getStepBytes(tile);
   int64_t steps =
@@ -232,12 +235,19 @@ Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
           ? 2
           : tile.columns / std::gcd(getStripColumns(tile), kWidestStore);
   int64_t step = bytes / kSharedBytesPerCycle + kWaitCycles;
+  if (tile.rows > matrix.rows && !swapsOperands(tile))
+    step += tile.columns / getStripColumns(tile) * kStripCycles;
   if (widensRhs())
     step += tile.columns * tile.depth / kWidenedPerCycle;
   int64_t store =
       tile.rows * tile.columns / kResultsPerCycle + stores * kStoreCycles;
-  Cycles cycles = {steps * step + store,
-                   countParts() / tile.splits * kZeroRowCycles};
+  // Another warp stores a tile while the next is multiplied.
+  int64_t put = store;
+  if (!swapsOperands(tile) && tile.splits == 1 &&
+      getElementBytes(matmul.result) == 2)
+    put = tile.rows * tile.columns / kPutsPerCycle + stores * kPutCycles;
+  Cycles cycles = {steps * step + put,
+                   countParts() / tile.splits * kZeroRowCycles, store - put};
   if (tile.splits > 1) {
     // More workgroups gain nothing once the weights come as fast as they can.
     cycles.least = llvm::sum_of(matmul.widths) * matmul.getDepth() *

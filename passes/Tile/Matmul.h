@@ -72,6 +72,11 @@ struct MatmulTile {
   bool operator==(const MatmulTile &) const = default;
 };
 
+/// The kernel that adds the shares has registers for this many columns of all
+/// of them together. Where the operands are swapped, those are the result's
+/// rows.
+inline constexpr int64_t kAddedColumns = 256;
+
 /// What a kernel does. A split of K takes two, one after the other.
 enum class MatmulStage : uint8_t { Whole, Shares, Sum };
 
@@ -89,6 +94,8 @@ public:
     int64_t tile;
     /// More for each of its rows that lies beyond M.
     int64_t missingRow;
+    /// More for the last tile, whose stores nothing hides.
+    int64_t last = 0;
     /// The least for all tiles together, and what adding a tile's shares takes.
     int64_t least = 0, sum = 0;
   };

@@ -59,8 +59,8 @@ private:
   Value widen(Value weights);
   /// Where a strip of a share's sum is kept. `number` counts those of all
   /// tiles.
-  SmallVector<Value> locateShare(Int number, int64_t strip);
-  Value addShares(int64_t strip);
+  SmallVector<Value> locateShare(Int number, Int::Operand strip);
+  void addShares(Value output);
   void store(Value sum, Int first, Value output);
   void write(Value part, Int first, Value output);
   void clear();

@@ -33,6 +33,8 @@ using namespace mlir::sluice::tile;
 /// On Hopper, a lane holds whole rows of a tile, and has registers for what an
 /// epilogue makes of this many columns.
 static constexpr int64_t kEpilogueColumns = 64;
+/// With so few rows, it has them for the operands of that during the products.
+static constexpr int64_t kFewRows = 16;
 
 Value MatmulBuilder::widen(Value weights) {
   VectorType narrow = cast<SharedType>(weights.getType()).getTile();
@@ -127,7 +129,8 @@ void MatmulBuilder::write(Value part, Int first, Value output) {
   b.when(rows < tile.rows, writeWithinGroup);
 }
 
-/// Applies the scales that hold for all of K, and writes one strip.
+/// Applies the scales that hold for all of K, and writes a strip or part of
+/// one.
 void MatmulBuilder::store(Value sum, Int first, Value output) {
   auto isConstant = [](const Scaling &scaling) {
     return scaling.present && !scaling.changesAlongDepth();
@@ -136,12 +139,13 @@ void MatmulBuilder::store(Value sum, Int first, Value output) {
     sum =
         multiply(sum, loadScale(Side::Lhs, b.wrap(row), tile.rows, b.index(0)));
 
-  int64_t columns = stripColumns;
+  int64_t width = cast<VectorType>(sum.getType()).getDimSize(isSwapped ? 0 : 1);
+  int64_t columns = width;
   if (matmul.rhsScaling.blockRows > 1)
     columns = std::gcd(columns, matmul.rhsScaling.blockRows);
   if (epilogue && !tiling.isPortable() && !isSwapped)
     columns = std::gcd(columns, kEpilogueColumns);
-  for (int64_t offset = 0; offset < stripColumns; offset += columns) {
+  for (int64_t offset = 0; offset < width; offset += columns) {
     Value part = getColumns(sum, offset, columns);
     Int start = first + offset;
     if (isConstant(matmul.rhsScaling))
@@ -165,22 +169,46 @@ SmallVector<Value> MatmulBuilder::multiplyTiles() {
                 zeros, [&](Int k, ValueRange sums) { return step(k, sums); });
 }
 
-SmallVector<Value> MatmulBuilder::locateShare(Int number, int64_t strip) {
+SmallVector<Value> MatmulBuilder::locateShare(Int number, Int::Operand strip) {
   return {(number * countStrips() + strip) * getStripType().getDimSize(0),
           b.index(0)};
 }
 
-Value MatmulBuilder::addShares(int64_t strip) {
+void MatmulBuilder::addShares(Value output) {
+  int64_t columns = stripColumns;
+  if (!isSwapped)
+    columns = std::gcd(columns,
+                       llvm::bit_floor<uint32_t>(kAddedColumns / tile.splits));
+  VectorType type = getTileType(tile.rows, columns, b.getF32Type());
   Int first =
       b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)) * tile.splits;
-  Value sum;
-  for (int64_t number : llvm::seq(tile.splits)) {
-    Value term = vector::TransferReadOp::create(
-        b, getStripType(), shares, locateShare(first + number, strip), b.f32(0),
-        ArrayRef<bool>{true, true});
-    sum = sum ? arith::AddFOp::create(b, sum, term) : term;
-  }
-  return sum;
+  b.loop(b.index(0), b.index(tile.columns), b.index(columns), [&](Int offset) {
+    Value sum;
+    for (int64_t number : llvm::seq(tile.splits)) {
+      SmallVector<Value> position =
+          locateShare(first + number, offset / stripColumns);
+      position[1] = offset % stripColumns;
+      Value term = vector::TransferReadOp::create(
+          b, type, shares, position, b.f32(0), ArrayRef<bool>{true, true});
+      sum = sum ? arith::AddFOp::create(b, sum, term) : term;
+    }
+    store(sum, offset + column, output);
+  });
+}
+
+/// Moves all that needs no sum from behind `loop` to before it, where its
+/// latency is hidden.
+static void readAhead(Operation *loop) {
+  auto isReady = [&](Value value) {
+    Operation *source = value.getDefiningOp();
+    return !source || source->getBlock() != loop->getBlock() ||
+           source->isBeforeInBlock(loop);
+  };
+  for (Operation &op : llvm::make_early_inc_range(llvm::make_range(
+           std::next(loop->getIterator()), loop->getBlock()->end())))
+    if (op.getNumRegions() == 0 && llvm::all_of(op.getOperands(), isReady) &&
+        (isPure(&op) || hasSingleEffect<MemoryEffects::Read>(&op)))
+      op.moveBefore(loop);
 }
 
 void MatmulBuilder::compute() {
@@ -197,14 +225,17 @@ void MatmulBuilder::compute() {
   }
   for (auto [number, sibling] : llvm::enumerate(siblings)) {
     auto storeAll = [&] {
-      for (int64_t strip : llvm::seq(countStrips())) {
-        Value sum = sums.empty() ? addShares(strip) : sums[strip];
+      if (stage == MatmulStage::Sum)
+        return addShares(sibling.output);
+      for (auto [strip, sum] : llvm::enumerate(sums))
         store(sum, b.wrap(column) + strip * stripColumns, sibling.output);
-      }
     };
     siblings.size() == 1 ? storeAll()
                          : b.when(b.wrap(own).equals(number), storeAll);
   }
+  if (epilogue && stage == MatmulStage::Whole && isSwapped &&
+      tile.rows <= kFewRows)
+    readAhead(sums.front().getDefiningOp());
 }
 
 void MatmulBuilder::build() {

@@ -17,6 +17,8 @@
 #include "Tile/PassDetail.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
@@ -27,6 +29,10 @@ static constexpr int64_t kLaunchCycles = 3000;
 static constexpr int64_t kUsualRows[] = {16, 64, 128, 512, 4096};
 /// A further kernel must be this much faster at one of those.
 static constexpr double kLeastGain = 1.04;
+/// So many more may serve the rows between those. Each must lower the mean loss
+/// by this much: by 0.3 squared, say, for one M in ninety.
+static constexpr int64_t kMostFurtherTiles = 2;
+static constexpr double kLeastMeanGain = 1e-3;
 /// The estimate splits K into no more workgroups, which bounds the workspace.
 static constexpr int64_t kMostShares = 4 * kUsualProcessors;
 
@@ -34,6 +40,7 @@ namespace {
 /// A number that is known now, with the operations of Int.
 struct Known {
   Known operator+(Known rhs) const { return {value + rhs.value}; }
+  Known operator+(uint64_t rhs) const { return {value + rhs}; }
   Known operator-(Known rhs) const { return {value - rhs.value}; }
   Known operator*(uint64_t rhs) const { return {value * rhs}; }
   Known min(uint64_t rhs) const { return {std::min(value, rhs)}; }
@@ -55,6 +62,7 @@ static Number estimate(const Tiling &tiling, const MatmulTile &tile,
   Tiling::Cycles cycles = tiling.estimateCycles(tile);
   Number tiles = down * across;
   Number time = (tiles * tile.splits).ceilDiv(kUsualProcessors) * cycles.tile +
+                cycles.last +
                 (down * tile.rows - rows) * cycles.missingRow *
                     llvm::divideCeil(across * tile.splits, kUsualProcessors);
   if (tile.splits == 1)
@@ -77,6 +85,45 @@ static MatmulTile findFastest(const Tiling &tiling, ArrayRef<MatmulTile> tiles,
   });
 }
 
+static int64_t getRowsOfAllGroups(const Tiling &tiling, int64_t rows) {
+  return rows * std::min<int64_t>(tiling.matmul.groups.value_or(1), INT32_MAX);
+}
+
+/// A few rows more can cost a whole wave, which another tile would spare. The
+/// loss at an M is the square of the time lost, relative to the best tile's.
+static void fillGaps(const Tiling &tiling, ArrayRef<MatmulTile> candidates,
+                     SmallVector<MatmulTile> &chosen) {
+  SmallVector<SmallVector<double>> losses(candidates.size());
+  for (int64_t rows = 16; rows < std::end(kUsualRows)[-1]; rows += rows / 16) {
+    auto times = llvm::map_to_vector(candidates, [&](const MatmulTile &tile) {
+      return static_cast<double>(
+          estimateLaunch(tiling, tile, getRowsOfAllGroups(tiling, rows)));
+    });
+    double best = *llvm::min_element(times);
+    for (auto [own, time] : llvm::zip_equal(losses, times))
+      own.push_back(std::pow(time / best - 1, 2));
+  }
+  auto getMeanLoss = [&](ArrayRef<MatmulTile> tiles) {
+    SmallVector<double> least(losses.front().size(), INFINITY);
+    for (auto [tile, own] : llvm::zip_equal(candidates, losses))
+      if (llvm::is_contained(tiles, tile))
+        for (auto [loss, other] : llvm::zip_equal(least, own))
+          loss = std::min(loss, other);
+    return llvm::sum_of(least) / static_cast<double>(least.size());
+  };
+  for (int64_t added = 0; added < kMostFurtherTiles; ++added) {
+    auto means = llvm::map_to_vector(candidates, [&](const MatmulTile &tile) {
+      SmallVector<MatmulTile> more = chosen;
+      more.push_back(tile);
+      return getMeanLoss(more);
+    });
+    const double *best = llvm::min_element(means);
+    if (getMeanLoss(chosen) - *best < kLeastMeanGain)
+      return;
+    chosen.push_back(candidates[best - means.begin()]);
+  }
+}
+
 /// The best tile, or if M is dynamic those that are best for some M.
 static SmallVector<MatmulTile> chooseTiles(const Tiling &tiling) {
   SmallVector<MatmulTile> candidates = tiling.listTiles();
@@ -88,7 +135,7 @@ static SmallVector<MatmulTile> chooseTiles(const Tiling &tiling) {
 
   SmallVector<MatmulTile> chosen;
   for (int64_t rows : llvm::reverse(kUsualRows)) {
-    rows *= std::min<int64_t>(tiling.matmul.groups.value_or(1), INT32_MAX);
+    rows = getRowsOfAllGroups(tiling, rows);
     auto timeFastestOf = [&](ArrayRef<MatmulTile> tiles) {
       return static_cast<double>(
           estimateLaunch(tiling, findFastest(tiling, tiles, rows), rows));
@@ -97,6 +144,7 @@ static SmallVector<MatmulTile> chooseTiles(const Tiling &tiling) {
         timeFastestOf(chosen) > kLeastGain * timeFastestOf(candidates))
       chosen.push_back(findFastest(tiling, candidates, rows));
   }
+  fillGaps(tiling, candidates, chosen);
   // Any number of rows must find a tile that needs no workspace.
   auto splits = [](const MatmulTile &tile) { return tile.splits > 1; };
   if (llvm::all_of(chosen, splits)) {

@@ -252,7 +252,8 @@ bool FusionOutliner::launchMatmuls(ArrayRef<Operation *> anchors,
       return getOrAddArgument(*body, operands, outside);
     });
     auto apply = [&](Value part, Int row, Int column, bool isTransposed) {
-      body = inside.getInsertionBlock();
+      body =
+          inside.getBlock()->getParent()->getParentOfType<KernelOp>().getBody();
       return Evaluator(inside, members, inputs)
           .follow(results.front(), first.getResult(), part, row, column,
                   isTransposed);

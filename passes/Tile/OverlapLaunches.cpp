@@ -6,7 +6,9 @@
 //===----------------------------------------------------------------------===//
 //
 // A preload is only a hint, so it is safe whatever the caller's earlier kernels
-// are writing, and even the first kernel of a function can have one.
+// are writing, and even the first kernel of a function can have one. But
+// a tile that was preloaded comes little faster than one from memory, so a
+// later kernel copies its weights at once.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +16,8 @@
 #include "Tile/ChipModel.h"
 #include "Tile/PassDetail.h"
 #include "Tile/Slice.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::sluice {
 #define GEN_PASS_DEF_OVERLAPLAUNCHESPASS
@@ -57,16 +61,47 @@ static void shorten(scf::ForOp loop, int64_t steps) {
           : b.createOrFold<arith::MinSIOp>(end, loop.getUpperBound()));
 }
 
-/// Preloads what `role` copies first into each queue from `steady` inputs. A
-/// tile that is not nontemporal is shared, and would be fetched many times.
+/// Whether `slice` places its copies by scalar arithmetic alone. A position
+/// that is read from memory is not known before the wait.
+static bool needsNoMemory(const Slice &slice) {
+  return llvm::all_of(slice.getOps(),
+                      [](Operation *op) {
+                        return op->getNumRegions() != 0 || isa<FillOp>(op) ||
+                               canRunEarly(op);
+                      }) &&
+         llvm::none_of(slice.getValues(), [](Value value) {
+           return isa<VectorType>(value.getType());
+         });
+}
+
+static SmallVector<FillOp> getNontemporalFills(RoleOp role) {
+  SmallVector<FillOp> fills;
+  role.walk([&](FillOp fill) {
+    if (fill.getNontemporal())
+      fills.push_back(fill);
+  });
+  return fills;
+}
+
+/// Preloads the weights that `role` copies first into each queue from `steady`
+/// inputs. Those are its nontemporal tiles if it has any, and else the tiles of
+/// static matrices. Activations are shared, and would be fetched many times.
 static void preloadTiles(KernelBuilder &b, RoleOp role,
                          const SetVector<Value> &steady) {
   MemoryAnalysis memory(role);
   Slice slice(role.getRegion(), memory);
   DenseSet<Value> queues;
   DenseSet<Operation *> fills;
+  bool streams = !getNontemporalFills(role).empty();
+  auto isWanted = [&](FillOp fill) {
+    return streams
+               ? fill.getNontemporal()
+               : llvm::all_of(getChoices(fill.getSource()), [](Value source) {
+                   return cast<MemRefType>(source.getType()).hasStaticShape();
+                 });
+  };
   WalkResult walk = role.walk([&](FillOp fill) -> WalkResult {
-    if (!fill.getNontemporal() || fill.gathers() ||
+    if (!isWanted(fill) || fill.gathers() ||
         !queues.insert(fill.getQueue()).second ||
         !llvm::all_of(getChoices(fill.getSource()),
                       [&](Value source) { return steady.contains(source); }))
@@ -77,15 +112,7 @@ static void preloadTiles(KernelBuilder &b, RoleOp role,
                      return succeeded(slice.addValue(operand));
                    }));
   });
-  // A position that is read from memory is not known before the wait.
-  if (walk.wasInterrupted() ||
-      llvm::any_of(slice.getOps(),
-                   [](Operation *op) {
-                     return op->getNumRegions() == 0 && !canRunEarly(op);
-                   }) ||
-      llvm::any_of(slice.getValues(), [](Value value) {
-        return isa<VectorType>(value.getType());
-      }))
+  if (walk.wasInterrupted() || !needsNoMemory(slice))
     return;
 
   IRMapping mapping;
@@ -107,6 +134,73 @@ static void preloadTiles(KernelBuilder &b, RoleOp role,
   });
   for (auto [loop, count] : steps)
     shorten(loop, count);
+}
+
+static bool isOnlyRead(Value buffer) {
+  return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
+    if (auto view = dyn_cast<ViewLikeOpInterface>(user))
+      return isOnlyRead(view.getViewDest());
+    auto launch = dyn_cast<LaunchOp>(user);
+    return launch ? !llvm::is_contained(launch.getOutputs(), buffer)
+                  : isa<memref::DimOp, memref::LoadOp>(user);
+  });
+}
+
+/// Whether each launch gives for `input` an argument that its function only
+/// reads. Written arguments overlap no other.
+static bool isNeverWritten(KernelOp kernel, Value input) {
+  return llvm::all_of(getLaunches(kernel), [&](LaunchOp launch) {
+    auto argument = dyn_cast<BlockArgument>(getWholeBuffer(
+        launch.getInputs()[cast<BlockArgument>(input).getArgNumber()]));
+    return argument && argument.getOwner()->isEntryBlock() &&
+           isa<FunctionOpInterface>(argument.getOwner()->getParentOp()) &&
+           isOnlyRead(argument);
+  });
+}
+
+/// Whether another launch gives each of those of `kernel` an input.
+static bool followsAnother(KernelOp kernel, const DenseSet<Value> &written) {
+  return llvm::all_of(getLaunches(kernel), [&](LaunchOp launch) {
+    return llvm::any_of(launch.getInputs(), [&](Value input) {
+      return written.contains(getWholeBuffer(input));
+    });
+  });
+}
+
+/// Moves the nontemporal copies of `role` to a new one that is early, unless
+/// one of them needs what the previous kernel may write.
+static LogicalResult copyEarly(RoleOp role) {
+  KernelOp kernel = role.getParentOp();
+  MemoryAnalysis memory(role);
+  Slice slice(role.getRegion(), memory);
+  SmallVector<FillOp> fills = getNontemporalFills(role);
+  auto canMove = [&](FillOp fill) {
+    return !fill.gathers() && succeeded(slice.addRoot(fill)) &&
+           llvm::all_of(fill.getQueue().getUsers(),
+                        [&](Operation *user) {
+                          return isa<WaitTilesOp>(user) ||
+                                 llvm::is_contained(fills, user);
+                        }) &&
+           llvm::all_of(getChoices(fill.getSource()), [&](Value source) {
+             return isNeverWritten(kernel, source);
+           });
+  };
+  if (fills.empty() || !hasSpareWarp(kernel) || !llvm::all_of(fills, canMove) ||
+      !needsNoMemory(slice))
+    return failure();
+
+  auto b = OpBuilder::atBlockEnd(kernel.getBody());
+  auto early = RoleOp::create(b, role.getLoc(), "stream", /*warps=*/1,
+                              b.getArrayAttr({}), /*early=*/true);
+  b.createBlock(&early.getRegion());
+  IRMapping mapping;
+  slice.clone(b, mapping);
+  for (FillOp fill : fills)
+    fill.erase();
+  kernel.setWarps(kernel.getWarps() + 1);
+  IRRewriter rewriter(b);
+  (void)runRegionDCE(rewriter, kernel.getRegion());
+  return success();
 }
 
 static void preloadIfSmall(KernelBuilder &b, Value array) {
@@ -133,6 +227,8 @@ static void overlap(KernelOp kernel, const DenseSet<Value> &written) {
     preloadIfSmall(b, array);
   auto roles = llvm::to_vector(kernel.getOps<RoleOp>());
   for (RoleOp role : roles) {
+    if (followsAnother(kernel, written) && succeeded(copyEarly(role)))
+      continue;
     b.setInsertionPoint(roles.front());
     preloadTiles(b, role, steady);
   }

@@ -30,9 +30,6 @@ static constexpr int64_t kMaxSlots = 64;
 static constexpr int64_t kGatheredLaneBytes = 128;
 /// Room left beside each tile for the scales that may travel with it.
 static constexpr int64_t kScaleBytes = 768;
-/// A buffer for each of eight warps will do for a result of this many steps.
-static constexpr int64_t kLeastResultBytes = 16 << 10;
-static constexpr uint64_t kManySteps = 48;
 
 static SmallVector<WaitTilesOp> getWaitsForCopies(KernelOp kernel) {
   SmallVector<WaitTilesOp> waits;
@@ -224,7 +221,7 @@ static int64_t choosePortableSlots(KernelOp kernel, int64_t slotBytes,
 }
 
 /// The most slots that `waits` can each have. Results are stored through shared
-/// memory, so they get room first, but only a little if they are rare.
+/// memory, so they get room first.
 static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitTilesOp> waits,
                            const Target &target) {
   int64_t slotBytes = 0;
@@ -245,16 +242,9 @@ static int64_t chooseSlots(KernelOp kernel, ArrayRef<WaitTilesOp> waits,
         getElementBytes(tile) == 2)
       resultBytes += getTileBytes(tile);
   });
-  bool storesRarely = llvm::all_of(waits, [](WaitTilesOp wait) {
-    auto loop = dyn_cast<scf::ForOp>(wait->getParentOp());
-    std::optional<APInt> steps =
-        loop ? loop.getStaticTripCount() : std::nullopt;
-    return steps && steps->getLimitedValue() >= kManySteps;
-  });
-  int64_t spare =
-      target.sharedMemoryBytes - getRingBytes(kernel, target) - scaleBytes -
-      std::min(resultBytes,
-               storesRarely ? kLeastResultBytes : target.sharedMemoryBytes / 3);
+  int64_t spare = target.sharedMemoryBytes - getRingBytes(kernel, target) -
+                  scaleBytes -
+                  std::min(resultBytes, target.sharedMemoryBytes / 3);
   return std::clamp<int64_t>(1 + spare / slotBytes, 1, kUsefulSlots);
 }
 

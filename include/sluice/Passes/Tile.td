@@ -128,14 +128,36 @@ def HoistScalesPass : Pass<"sluice-hoist-scales"> {
   let dependentDialects = TileDialects;
 }
 
+def OffloadStoresPass : Pass<"sluice-offload-stores", "::mlir::ModuleOp"> {
+  let summary = "Move a kernel's stores to a warp of their own";
+  let description = [{
+    In a kernel with roles, the computing warps put their results in a new ring
+    and go on. A new warp repeats the control flow and index arithmetic that
+    lead to the writes, and stores the tiles from there.
+
+    A `vector.transfer_write` moves if it has 16-bit elements in the product's
+    layout, a multiple of 16 columns, and rows that are visibly aligned to 16
+    bytes, in an output that the kernel does not read. The ring takes the shared
+    memory that is left. Without room, or without a warp to spare in the last
+    group of four, the kernel stays as it is.
+  }];
+  let options = [TileTargetOption];
+  let dependentDialects = TileDialects;
+}
+
 def OverlapLaunchesPass : Pass<"sluice-overlap-launches", "::mlir::ModuleOp"> {
   let summary = "Start each kernel while the one before it still runs";
   let description = [{
     Marks each tile kernel `early`, which on Hopper is CUDA's programmatic
     dependent launch. An input that no tile kernel writes, such as a weight, is
     not what the kernel has to wait for, so the kernel preloads it meanwhile:
-    the first `nontemporal` tiles of a loading role, as many as its ring holds,
-    and any array of up to 64 KiB.
+    any array of up to 64 KiB, and as many of a loading role's first tiles as
+    its ring holds. Those are its `nontemporal` tiles, or if it has none, its
+    tiles of static matrices.
+
+    Nontemporal copies move to a new `early` role instead, if they read only
+    arguments that the function never writes, each launch takes an input from
+    another, and the last group of four warps has one to spare.
   }];
   let dependentDialects = TileDialects;
 }

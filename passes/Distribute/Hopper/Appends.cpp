@@ -42,11 +42,13 @@ static int64_t countSignals(ArrayRef<Operation *> run) {
 }
 
 template <typename OpT>
-void AppendRuns::addRuns(RingOp ring) {
+void AppendRuns::addRuns(RingOp ring, RoleOp role) {
   SmallVector<Value> queues;
   SmallVector<Operation *> appends;
   for (Value queue : ring.getQueues()) {
-    auto own = llvm::filter_to_vector(queue.getUsers(), llvm::IsaPred<OpT>);
+    auto own = llvm::filter_to_vector(queue.getUsers(), [&](Operation *user) {
+      return isa<OpT>(user) && user->getParentOfType<RoleOp>() == role;
+    });
     llvm::append_range(appends, own);
     if (!own.empty())
       queues.push_back(queue);
@@ -69,9 +71,14 @@ void AppendRuns::addRuns(RingOp ring) {
 }
 
 AppendRuns::AppendRuns(KernelOp kernel) {
+  // Null stands for a kernel without roles.
+  SmallVector<RoleOp> roles = {RoleOp()};
+  llvm::append_range(roles, kernel.getOps<RoleOp>());
   for (RingOp ring : kernel.getOps<RingOp>()) {
-    addRuns<FillOp>(ring);
-    addRuns<PutOp>(ring);
+    for (RoleOp role : roles) {
+      addRuns<FillOp>(ring, role);
+      addRuns<PutOp>(ring, role);
+    }
   }
 }
 

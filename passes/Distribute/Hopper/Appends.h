@@ -27,7 +27,7 @@ public:
 
 private:
   template <typename OpT>
-  void addRuns(RingOp ring);
+  void addRuns(RingOp ring, RoleOp role);
 
   DenseMap<Operation *, SmallVector<Operation *>> runs;
   DenseMap<Operation *, int64_t> arrivals;

@@ -26,7 +26,6 @@ static constexpr int64_t kFewValues = 6, kRegistersForFew = 40;
 static constexpr int64_t kSeveralValues = 24, kRegistersForSeveral = 56;
 /// Registers are granted in multiples of this, to four warps at a time.
 static constexpr int64_t kRegisterStep = 8;
-static constexpr int64_t kWarpgroupWarps = 4;
 
 namespace {
 class HopperDistributor final : public Distributor {
@@ -153,7 +152,7 @@ void HopperDistributor::dispatchRoles(const Workgroup &workgroup, Int warp,
                                       const IRMapping &mapping) {
   auto distributeRole = [&](RoleOp role, Int ownWarp) {
     HopperLanes lanes(b, workgroup, ownWarp, mapping, plan, appends);
-    lanes.distribute(*role.getBody());
+    lanes.distributeRole(role);
     lanes.finishCopies();
   };
   std::optional<Registers> registers = shareRegisters();

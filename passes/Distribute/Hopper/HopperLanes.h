@@ -11,6 +11,7 @@
 #include "Distribute/Hopper/Appends.h"
 #include "Distribute/Hopper/SharedMemory.h"
 #include "Distribute/Lanes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::sluice::tile {
 
@@ -39,7 +40,10 @@ private:
   void distributeRelease(ReleaseOp release) override;
   Int getOffsetInTile(VectorType tile, Int row, Int columnBytes) override;
   /// Waits for the next slot of a queue to be free, or of a ring to be full.
-  Int acquire(RingOp ring, Value queue);
+  Int acquire(RingOp ring, Value queue, bool hasWaited = false);
+  Cursor getCursor(RingOp ring, Value queue);
+  void awaitPhase(Value barrier, Int phase);
+  void mapTiles(WaitTilesOp wait, Int slot);
   Value getBarrier(RingOp ring, Int slot, bool free);
   Value getTensorMap(Value matrix, VectorType tile) const;
   void startCopy(FillOp fill, Int slot, Value barrier);
@@ -51,8 +55,21 @@ private:
   void synchronizeWarp();
   void inOneLane(function_ref<void()> body);
 
-  // Global memory, through shared memory: StagedStores.cpp.
-  void distributeWrite(vector::TransferWriteOp write) override;
+  // Global memory, through shared memory: Stores.cpp.
+  void putTile(PutOp put, Int offset);
+  void distributeStore(StoreOp store) override;
+  /// Waits until this lane's stores have read their tiles.
+  void awaitStores();
+  /// Whether the running step of `loop` is not its last.
+  Int goesOn(scf::ForOp loop);
+
+  // The next step's wait, during this one's last product: WaitAhead.cpp.
+  bool waitsAhead(Operation *loop) const { return readsAhead.contains(loop); }
+  void prepareLoop(scf::ForOp loop);
+  void waitAhead(MmaOp product);
+  void readAhead(WaitTilesOp wait, Int slot, Int phase);
+  void takeReadsAhead(WaitTilesOp wait);
+  void distributeRead(ReadOp read) override;
 
   // Products: Products.cpp.
   void distributeMma(MmaOp mma) override;
@@ -64,7 +81,9 @@ private:
   /// By queue for appending, and by ring for waiting.
   DenseMap<std::pair<Operation *, Value>, Cursor> cursors;
   DenseMap<Operation *, Value> slotsByWait;
-  Value stagingCounter, turnPhase;
+  Value turnPhase;
+  /// For each loop that waits ahead, a variable for each read of a step.
+  DenseMap<Operation *, SmallVector<Value>> readsAhead;
   /// The op that waits for the latest products.
   Operation *endOfProducts = nullptr;
   bool hasGathered = false;

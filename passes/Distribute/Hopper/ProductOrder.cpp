@@ -56,18 +56,23 @@ static void readDuringProducts(WaitTilesOp wait) {
         each->moveAfter(op);
 }
 
-/// With two steps in a body, ptxas mixes the wait for a slot into the
-/// arithmetic before it. It would keep the results of products that run
-/// together apart, and run out of registers.
-static void unrollIfItPays(scf::ForOp loop) {
+bool tile::alternatesProducts(scf::ForOp loop) {
   auto runsAlone = [](MmaOp mma) {
     return mma.isPlain() && !mma.getAccumulator() && !followsProduct(mma);
   };
   auto products = loop.getOps<MmaOp>();
   std::optional<APInt> steps = loop.getStaticTripCount();
-  if (!products.empty() && llvm::all_of(products, runsAlone) &&
-      getWarpsRunning(loop) == kTwoWarpgroups && steps && !steps->isZero() &&
-      steps->urem(2) == 0 && getConstantIntValue(loop.getLowerBound()) == 0)
+  return !products.empty() && llvm::all_of(products, runsAlone) &&
+         getWarpsRunning(loop) == kTwoWarpgroups && steps && !steps->isZero();
+}
+
+/// With two steps in a body, ptxas mixes the wait for a slot into the
+/// arithmetic before it. It would keep the results of products that run
+/// together apart, and run out of registers.
+static void unrollIfItPays(scf::ForOp loop) {
+  std::optional<APInt> steps = loop.getStaticTripCount();
+  if (alternatesProducts(loop) && steps->urem(2) == 0 &&
+      getConstantIntValue(loop.getLowerBound()) == 0)
     (void)loopUnrollByFactor(loop, 2);
 }
 

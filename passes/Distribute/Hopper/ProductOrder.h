@@ -8,6 +8,7 @@
 #ifndef SLUICE_PASSES_DISTRIBUTE_HOPPER_PRODUCTORDER_H
 #define SLUICE_PASSES_DISTRIBUTE_HOPPER_PRODUCTORDER_H
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 
 namespace mlir::sluice::tile {
@@ -17,6 +18,11 @@ MmaOp findProductBefore(Operation *op);
 
 /// Whether `op` is a product that can start before the one just ahead ends.
 bool followsProduct(Operation *op);
+
+/// Whether two warpgroups run `loop`, and each needs one product's result
+/// before it starts the next. Such a loop has a static number of steps, and
+/// some.
+bool alternatesProducts(scf::ForOp loop);
 
 /// Two warpgroups share the matrix units, which idle unless one gets from a
 /// product to its next within the other's. This shortens that way.

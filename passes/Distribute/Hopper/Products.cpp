@@ -21,8 +21,12 @@ static bool isUsedFrom(Operation *op, Value value) {
 // Left alone, LLVM sinks this work below the next product. Two products are
 // then live at once, which the registers cannot hold.
 void HopperLanes::prepareFor(Operation *op) {
-  if (op == endOfProducts)
+  if (op == endOfProducts) {
+    waitAhead(findProductBefore(op));
     finishProducts();
+  }
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    prepareLoop(loop);
   if (!isa<MmaOp, scf::YieldOp>(op))
     return;
   MmaOp product = findProductBefore(op);

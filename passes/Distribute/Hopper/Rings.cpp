@@ -27,6 +27,13 @@ using namespace mlir::sluice::tile;
 /// How long a lane may sleep before it looks at a barrier again.
 static constexpr int64_t kSleepNanoseconds = 10'000'000;
 
+static bool isStored(Value queue) {
+  return llvm::any_of(queue.getUsers(), [&](Operation *wait) {
+    return isa<WaitTilesOp>(wait) &&
+           llvm::any_of(wait->getUsers(), llvm::IsaPred<StoreOp>);
+  });
+}
+
 Value HopperLanes::getBarrier(RingOp ring, Int slot, bool free) {
   int64_t first = plan.barriers.at(ring) +
                   (free ? ring.getSlotsAttr().getInt() * kBarrierBytes : 0);
@@ -75,22 +82,31 @@ void HopperLanes::initializeBarriers(RingOp ring) {
          });
 }
 
-Int HopperLanes::acquire(RingOp ring, Value queue) {
+HopperLanes::Cursor HopperLanes::getCursor(RingOp ring, Value queue) {
   Cursor &cursor = cursors[{ring, queue}];
   if (!cursor.slot)
     cursor = {createCounter(), createCounter()};
+  return cursor;
+}
+
+void HopperLanes::awaitPhase(Value barrier, Int phase) {
+  NVVM::MBarrierTryWaitParityOp::create(b, barrier, phase,
+                                        b.i32(kSleepNanoseconds));
+}
+
+Int HopperLanes::acquire(RingOp ring, Value queue, bool hasWaited) {
+  Cursor cursor = getCursor(ring, queue);
   Int slot = load(cursor.slot), phase = load(cursor.phase);
 
   // Waiting for the phase before a barrier's first passes at once, which is how
   // every slot starts out free.
   bool appends = queue != nullptr;
-  NVVM::MBarrierTryWaitParityOp::create(b, getBarrier(ring, slot, appends),
-                                        appends ? phase ^ 1 : phase,
-                                        b.i32(kSleepNanoseconds));
+  if (!hasWaited)
+    awaitPhase(getBarrier(ring, slot, appends), appends ? phase ^ 1 : phase);
 
   // In an unrolled loop, LLVM would work out each step's slot, and keep all
   // their addresses in registers.
-  if (!appends)
+  if (!appends || isStored(queue))
     slot = b.wrap(pin(Value(slot)).front());
   Int wraps = (slot + 1).equals(ring.getSlots());
   store(b.wrap(arith::SelectOp::create(b, wraps, b.i32(0), slot + 1)),
@@ -115,8 +131,7 @@ void HopperLanes::awaitTurn() {
     turnPhase = createCounter();
   Int group = warp / workgroup.target.warpgroup->warps, phase = load(turnPhase);
   // The first warpgroup has the first turn.
-  NVVM::MBarrierTryWaitParityOp::create(
-      b, getTurnBarrier(group), phase ^ group ^ 1, b.i32(kSleepNanoseconds));
+  awaitPhase(getTurnBarrier(group), phase ^ group ^ 1);
   store(phase ^ 1, turnPhase);
 }
 
@@ -173,6 +188,7 @@ void HopperLanes::distributeFill(FillOp last) {
     bytes += getTileBytes(fill.getQueue().getType().getTile());
   auto issue = [&] {
     auto ring = last.getQueue().getDefiningOp<RingOp>();
+    limitEarlyCopies(last, bytes);
     Int slot = acquire(ring, last.getQueue());
     inOneLane([&] {
       Value full = getBarrier(ring, slot, /*free=*/false);
@@ -197,26 +213,43 @@ void HopperLanes::distributePut(PutOp last) {
   auto ring = last.getQueue().getDefiningOp<RingOp>();
   Int slot = acquire(ring, last.getQueue());
   for (PutOp put : puts)
-    storeTile(put, plan.getTileOffset(put.getQueue(), slot));
+    putTile(put, plan.getTileOffset(put.getQueue(), slot));
   if (llvm::any_of(puts, [](PutOp put) {
         VectorType tile = put.getValue().getType();
-        return isSwizzled(tile) && getElements(tile.getElementType());
+        return (isSwizzled(tile) && getElements(tile.getElementType())) ||
+               isStored(put.getQueue());
       }))
     fenceForAsyncReads();
   arriveAsWarp(getBarrier(ring, slot, /*free=*/false));
 }
 
 void HopperLanes::distributeWait(WaitTilesOp wait) {
-  Int slot = acquire(wait.getRing(), /*queue=*/Value());
+  Int slot = acquire(wait.getRing(), /*queue=*/Value(),
+                     /*hasWaited=*/waitsAhead(wait->getParentOp()));
   slotsByWait[wait] = slot;
   if (gathersRows(wait->getParentOfType<KernelOp>()))
     fenceForAsyncReads();
+  mapTiles(wait, slot);
+  if (waitsAhead(wait->getParentOp()))
+    takeReadsAhead(wait);
+}
+
+void HopperLanes::mapTiles(WaitTilesOp wait, Int slot) {
   for (auto [tile, queue] : llvm::zip_equal(wait.getTiles(), wait.getSources()))
     mapping.map(tile, Value(plan.getTileOffset(queue, slot)));
 }
 
 void HopperLanes::distributeRelease(ReleaseOp release) {
   auto wait = release.getOperand(0).getDefiningOp<WaitTilesOp>();
+  if (llvm::any_of(wait->getUsers(), llvm::IsaPred<StoreOp>))
+    awaitStores();
   arriveAsWarp(
       getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true));
+}
+
+void HopperLanes::finishCopies() {
+  if (hasGathered) {
+    NVVM::CpAsyncCommitGroupOp::create(b);
+    NVVM::CpAsyncWaitGroupOp::create(b, 0);
+  }
 }

@@ -10,7 +10,6 @@
 
 #include "Distribute/Hopper/ProductOrder.h"
 #include "Distribute/QueuePlan.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 #include "sluice/Target/Target.h"
 
@@ -23,20 +22,16 @@ inline Box getBox(Value matrix, VectorType tile) {
   return {matrix, {tile.getDimSize(0), tile.getDimSize(1)}};
 }
 
+/// The part of its tile that `store` moves at a time.
+VectorType getStoredPart(StoreOp store);
+
 /// Byte offsets into a workgroup's shared memory, which holds, in order: the
-/// swizzled queues, each warp's buffers for storing, the other queues, and the
-/// barriers.
+/// swizzled queues, the other queues, and the barriers.
 struct SharedMemoryPlan : QueuePlan {
   SharedMemoryPlan(KernelOp kernel, const Target &target);
 
   /// Where each ring's barriers are: "full" for each slot, then "free".
   DenseMap<Operation *, int64_t> barriers;
-
-  /// The writes that go through shared memory, and the box that a warp stores.
-  DenseMap<Operation *, VectorType> stagedWrites;
-  int64_t staging = 0;
-  int64_t stagingBufferBytes = 0;
-  int64_t stagingBuffersPerWarp = 0;
 
   /// The tensor maps that the kernel needs.
   SetVector<Box> boxes;
@@ -44,9 +39,6 @@ struct SharedMemoryPlan : QueuePlan {
   /// With a turn, each warpgroup has a barrier at which it waits for its own.
   std::optional<Turn> turn;
   int64_t turnBarriers = 0;
-
-private:
-  void placeStaging(KernelOp kernel, const Target &target);
 };
 
 } // namespace mlir::sluice::tile

@@ -254,3 +254,35 @@ sluice_tile.kernel @k early ins() outs(%a: memref<?x64xf32>) warps(1) layouts []
   // expected-error @below {{straight from one of a kernel's `ins`}}
   sluice_tile.preload %a : memref<?x64xf32>
 }
+
+// -----
+
+sluice_tile.kernel @k ins(%a: memref<?x64xbf16>, %i: index) outs(%y: memref<?x64xf16>) warps(2) layouts [] {
+  %c0 = arith.constant 0 : index
+  %q = sluice_tile.ring slots(1) : !sluice_tile.queue<8x64xbf16>
+  sluice_tile.role "load" warps(1) layouts [] {
+    sluice_tile.fill %q from %a[%i, %c0] : !sluice_tile.queue<8x64xbf16>, memref<?x64xbf16>
+  }
+  sluice_tile.role "store" warps(1) layouts [] {
+    %t = sluice_tile.wait %q : !sluice_tile.queue<8x64xbf16>
+    // expected-error @below {{expected a tile of 'f16', got 'bf16'}}
+    sluice_tile.store %t into %y[%i, %c0] : !sluice_tile.shared<8x64xbf16>, memref<?x64xf16>
+    sluice_tile.release %t : !sluice_tile.shared<8x64xbf16>
+  }
+}
+
+// -----
+
+sluice_tile.kernel @k ins(%a: memref<?x64xbf16>, %i: index) outs(%y: memref<?x64xbf16>) warps(2) layouts [] {
+  %c0 = arith.constant 0 : index
+  %q = sluice_tile.ring slots(1) : !sluice_tile.queue<8x64xbf16>
+  sluice_tile.role "load" warps(1) layouts [] {
+    sluice_tile.fill %q from %a[%i, %c0] : !sluice_tile.queue<8x64xbf16>, memref<?x64xbf16>
+  }
+  // expected-error @below {{is early, so it must write no memory}}
+  sluice_tile.role "store" early warps(1) layouts [] {
+    %t = sluice_tile.wait %q : !sluice_tile.queue<8x64xbf16>
+    sluice_tile.store %t into %y[%i, %c0] : !sluice_tile.shared<8x64xbf16>, memref<?x64xbf16>
+    sluice_tile.release %t : !sluice_tile.shared<8x64xbf16>
+  }
+}

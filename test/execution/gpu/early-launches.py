@@ -3,6 +3,7 @@
 """Kernels that start early give the bits of those that do not.
 
 Each reads what the last wrote, as either operand, and overwrites what that read.
+With few rows, the products copy the shared weights before they wait.
 """
 
 import numpy as np

@@ -45,6 +45,9 @@ case((64, 80, 128), 20, 250, 256, rhs=(E4M3, (48, 128)))
 # Two products of one left operand.
 case((128, 224, 128), 130, 460, 256, (E4M3, ROW), (E5M2, SQUARE))
 case((128, 256, 64), 70, 256, 128, ("bf16", (1, 64)), ("bf16", (128, 64)))
+# Several tiles to a workgroup, whose steps wait ahead: one, odd and even in number.
+for steps in 1, 3, 4:
+    case((128, 256, 128), 520, 520, steps * 128)
 # Weights that are widened in registers.
 case((8, 64, 256), 3, 200, 496, ("bf16",))
 case((128, 128, 64), 130, 200, 256, ("bf16",))

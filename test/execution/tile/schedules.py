@@ -13,7 +13,13 @@ from pathlib import Path
 import numpy as np
 from support import harness, oracles
 
-PASSES = ["persist-grid", "pipeline-loads", "specialize-warps", "hoist-scales"]
+PASSES = [
+    "persist-grid",
+    "pipeline-loads",
+    "specialize-warps",
+    "hoist-scales",
+    "offload-stores",
+]
 FLAGS = [f"--sluice-{name}" for name in PASSES]
 OUTLINE = ["--sluice-bufferize", "--canonicalize", "--cse", "--sluice-outline-tiles"]
 NOTHING_MORE = "--disable=" + ",".join(PASSES)
@@ -67,9 +73,10 @@ def schedules():
         yield [], [f"--disable={name}"]
     for flag in FLAGS:
         yield [*OUTLINE, flag], [NOTHING_MORE]
-    for count in (0, 2, 3, 4):
+    for count in (0, 2, 3, 5):
         yield [*OUTLINE, *FLAGS[:count]], [NOTHING_MORE]
     yield [*OUTLINE, *reversed(FLAGS)], []
+    yield [*OUTLINE, "--sluice-specialize-warps", "--sluice-offload-stores"], []
     yield [*OUTLINE, "--sluice-pipeline-loads=slots=2", "--canonicalize"], []
     yield [*OUTLINE, *FLAGS, "--sluice-distribute"], []
 

@@ -165,3 +165,35 @@ sluice_tile.kernel @k ins(%a: memref<?x16xbf16>, %i: index) outs() warps(1) layo
     sluice_tile.release %t#0, %t#1 : !sluice_tile.shared<32x16xbf16>, !sluice_tile.shared<32x16xbf16>
   }
 }
+
+// -----
+
+sluice_tile.kernel @k ins(%a: memref<?x64xbf16>, %i: index) outs(%y: memref<?x64xbf16>) warps(3) layouts [] {
+  %c0 = arith.constant 0 : index
+  %q = sluice_tile.ring slots(1) : !sluice_tile.queue<8x64xbf16>
+  sluice_tile.role "load" warps(1) layouts [] {
+    sluice_tile.fill %q from %a[%i, %c0] : !sluice_tile.queue<8x64xbf16>, memref<?x64xbf16>
+  }
+  sluice_tile.role "store" warps(2) layouts [] {
+    %t = sluice_tile.wait %q : !sluice_tile.queue<8x64xbf16>
+    // expected-error @below {{needs a role of one warp}}
+    sluice_tile.store %t into %y[%i, %c0] : !sluice_tile.shared<8x64xbf16>, memref<?x64xbf16>
+    sluice_tile.release %t : !sluice_tile.shared<8x64xbf16>
+  }
+}
+
+// -----
+
+sluice_tile.kernel @k ins(%a: memref<?x64xbf16>, %i: index) outs(%y: memref<?x64xbf16>) warps(2) layouts [] {
+  %c0 = arith.constant 0 : index
+  %q = sluice_tile.ring slots(1) : !sluice_tile.queue<8x64xbf16>
+  sluice_tile.role "load" warps(1) layouts [] {
+    sluice_tile.fill %q from %a[%i, %c0] : !sluice_tile.queue<8x64xbf16>, memref<?x64xbf16>
+  }
+  sluice_tile.role "store" warps(1) layouts [] {
+    %t = sluice_tile.wait %q : !sluice_tile.queue<8x64xbf16>
+    // expected-error @below {{a store needs a column that is visibly a multiple of 8}}
+    sluice_tile.store %t into %y[%i, %i] : !sluice_tile.shared<8x64xbf16>, memref<?x64xbf16>
+    sluice_tile.release %t : !sluice_tile.shared<8x64xbf16>
+  }
+}

@@ -108,17 +108,22 @@ def Tile_RoleOp : Tile_Op<"role", [
     kernel's body, and take its warps in order. The first role computes, and
     gets the registers that the others spare. Each states its own layouts.
 
+    In an `early` kernel, an `early` role may start before that wait.
+    It must write no memory, and what it reads must not be written by the
+    function that launches it. As the caller may write anything, such a kernel
+    starts early only after another of the same call.
+
     ```mlir
     sluice_tile.role "compute" warps(8) layouts [#tile] { ... }
-    sluice_tile.role "load" warps(1) layouts [] { ... }
+    sluice_tile.role "load" early warps(1) layouts [] { ... }
     ```
   }];
   let arguments = (ins StrAttr:$label, Tile_WarpCount:$warps,
-                       Tile_LayoutsAttr:$layouts);
+                       Tile_LayoutsAttr:$layouts, UnitAttr:$early);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $label `warps` `(` $warps `)` `layouts` $layouts attr-dict-with-keyword
-    $region
+    $label (`early` $early^)? `warps` `(` $warps `)` `layouts` $layouts
+    attr-dict-with-keyword $region
   }];
   let hasVerifier = 1;
 }

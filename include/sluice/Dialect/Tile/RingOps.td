@@ -69,6 +69,29 @@ def Tile_PutOp : Tile_Op<"put", [
       "$value `into` $queue attr-dict `:` qualified(type($queue))";
 }
 
+def Tile_StoreOp : Tile_Op<"store", [Tile_ReadsShared]> {
+  let summary = "Copies a tile from shared memory to a matrix";
+  let description = [{
+    `destination[row + i, column + j] = tile[i, j]`, where that is in bounds.
+    The copy lands at some time before the kernel ends. It needs Hopper's
+    schedule, a role of one warp, and the shapes of a `copy` there.
+
+    ```mlir
+    sluice_tile.store %tile into %c[%m, %n]
+        : !sluice_tile.shared<128x64xbf16>, memref<?x512xbf16>
+    ```
+  }];
+  let arguments = (ins Tile_SharedType:$shared,
+                       Arg<MemRefRankOf<[AnyType], [2]>, "",
+                           [MemWrite]>:$destination,
+                       Index:$row, Index:$column);
+  let assemblyFormat = [{
+    $shared `into` $destination `[` $row `,` $column `]` attr-dict
+    `:` qualified(type($shared)) `,` type($destination)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_ReleaseOp : Tile_Op<"release", [Tile_ChangesShared]> {
   let summary = "Frees the slot that a wait gave";
   let description = [{

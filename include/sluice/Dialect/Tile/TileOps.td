@@ -136,7 +136,7 @@ def Tile_WaitTilesOp : Tile_Op<"wait", [InferTypeOpAdaptor, Tile_ChangesShared]>
   let description = [{
     Takes pending copies, or all the queues of one ring in order. From a ring it
     gives the oldest slot's tiles, which stay valid until their `release`. Only
-    `mma` and `read` use the tiles.
+    `mma`, `read` and `store` use the tiles.
 
     ```mlir
     %tile = sluice_tile.wait %p : !sluice_tile.pending<128x64xbf16>
@@ -309,7 +309,7 @@ def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
                                    function_ref<InFlightDiagnostic()> emitError);
     /// Whether the rows of `matrix` are contiguous and aligned as it needs.
     static bool hasAlignedRows(MemRefType matrix);
-    static constexpr int64_t kAlignment = 16;
+    static constexpr int64_t kAlignment = 16, kMaxRows = 256;
   }];
 }
 

@@ -22,6 +22,7 @@ MATMULS = 3
 OCP, FNUZ = ["f8E4M3FN", "f8E5M2"], ["f8E4M3FNUZ", "f8E5M2FNUZ"]
 NARROW = [*OCP, *FNUZ, "i8"]
 PASSES = ["persist-grid", "pipeline-loads", "specialize-warps", "hoist-scales"]
+PASSES += ["offload-stores"]
 OUTLINE = ["--sluice-bufferize", "--canonicalize", "--cse"]
 # Of the results' root mean square. A card keeps about 13 bits of FP8 sums.
 SLACK = 2e-5 if TARGET.startswith("sim:") else 5e-3
