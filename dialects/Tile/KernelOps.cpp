@@ -165,6 +165,12 @@ LogicalResult RoleOp::verify() {
   };
   if (getEarly() && getBody()->walk(writesMemory).wasInterrupted())
     return emitOpError("is early, so it must write no memory");
+  auto kernel = (*this)->getParentOfType<KernelOp>();
+  if (getEarly() &&
+      (!kernel.getEarly() || *kernel.getOps<RoleOp>().begin() == *this))
+    return emitOpError(
+        "is early, so its kernel must be, and it must not be the "
+        "first role");
   return verifyLayouts(*this, getLayouts(), getWarps());
 }
 

@@ -8,6 +8,7 @@
 #include "Distribute/Distributor.h"
 #include "Distribute/Legality.h"
 #include "Tile/ChipModel.h"
+#include "Tile/EarlyReads.h"
 #include "Tile/PassDetail.h"
 #include "Tile/Placement.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -24,6 +25,17 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
+static void checkEarlyRole(RoleOp role) {
+  LaunchOp launch = role.getEarly() ? findUnsteadyLaunch(role) : LaunchOp();
+  if (!launch)
+    return;
+  (emitWarning(role.getLoc(), "this role does not start early: it reads more "
+                              "than arguments that the function never writes"))
+          .attachNote(launch.getLoc())
+      << "in this launch";
+  role.setEarly(false);
+}
+
 static LogicalResult distributeKernel(KernelOp kernel, const Target &target) {
   for (LaunchOp launch : getLaunches(kernel))
     if (llvm::any_of(launch->getOperandTypes(), llvm::IsaPred<TensorType>))
@@ -32,6 +44,8 @@ static LogicalResult distributeKernel(KernelOp kernel, const Target &target) {
   moveCopiesToRings(kernel);
   if (failed(verifyDistributable(kernel, target)))
     return failure();
+  for (RoleOp role : kernel.getOps<RoleOp>())
+    checkEarlyRole(role);
   if (isPortable(kernel, target))
     distributePortably(kernel, target);
   else

@@ -58,8 +58,9 @@ void Distributor::rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function) {
       gpu::KernelDim3{b.index(warps * target.warpSize), one, one},
       b.i32(getSharedBytes()), operands);
   if (startsEarly(kernel, target))
-    launched->setAttr(hasEarlyRole(kernel) ? kReadsEarlyAttr : kEarlyAttr,
-                      b.getUnitAttr());
+    launched->setAttr(kEarlyAttr, b.getUnitAttr());
+  if (startsEarly(kernel, target) && hasEarlyRole(kernel))
+    launched->setAttr(kReadsEarlyAttr, b.getUnitAttr());
   launch.erase();
 }
 

@@ -20,7 +20,7 @@ inline constexpr StringLiteral kChipAttr = "sluice.chip";
 /// ended, and waits for that itself.
 inline constexpr StringLiteral kEarlyAttr = "sluice.early";
 
-/// The same for one that reads its arguments before it waits. Only a kernel of
+/// Beside that: the kernel reads arguments before it waits. Only a kernel of
 /// the same call is known not to write those.
 inline constexpr StringLiteral kReadsEarlyAttr = "sluice.reads_early";
 

@@ -8,6 +8,7 @@ sluice_add_component(SluiceTilePasses
   BatchReads.cpp
   CacheUpdate.cpp
   ChipModel.cpp
+  EarlyReads.cpp
   Evaluator.cpp
   EvaluatorIndices.cpp
   EvaluatorReductions.cpp

@@ -137,9 +137,9 @@ Obstacle HopperTiling::checkSplits(const MatmulTile &tile) const {
     if (scaling.changesAlongDepth())
       unit = std::lcm(unit, scaling.blockDepth);
   if (tile.splits > kMaxSplits || matmul.getDepth() % (unit * tile.splits) != 0)
-    return formatv(
-        "expected up to {0} shares of K, each a multiple of {1}, got {2}",
-        kMaxSplits, unit, tile.splits);
+    return formatv("expected up to {0} shares of K, each a multiple of {1}, "
+                   "got {2} of K = {3}",
+                   kMaxSplits, unit, tile.splits, matmul.getDepth());
   return std::nullopt;
 }
 

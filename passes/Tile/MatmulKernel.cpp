@@ -197,8 +197,8 @@ void MatmulBuilder::addShares(Value output) {
 }
 
 /// Moves all that needs no sum from behind `loop` to before it, where its
-/// latency is hidden.
-static void readAhead(Operation *loop) {
+/// latency is hidden. The kernel reads nothing that it has written.
+static void hoistEpilogueReads(Operation *loop) {
   auto isReady = [&](Value value) {
     Operation *source = value.getDefiningOp();
     return !source || source->getBlock() != loop->getBlock() ||
@@ -235,7 +235,7 @@ void MatmulBuilder::compute() {
   }
   if (epilogue && stage == MatmulStage::Whole && isSwapped &&
       tile.rows <= kFewRows)
-    readAhead(sums.front().getDefiningOp());
+    hoistEpilogueReads(sums.front().getDefiningOp());
 }
 
 void MatmulBuilder::build() {

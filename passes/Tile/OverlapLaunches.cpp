@@ -14,9 +14,9 @@
 
 #include "Support/KernelBuilder.h"
 #include "Tile/ChipModel.h"
+#include "Tile/EarlyReads.h"
 #include "Tile/PassDetail.h"
 #include "Tile/Slice.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::sluice {
@@ -31,12 +31,6 @@ using namespace mlir::sluice::tile;
 /// Scales and a norm's weights are smaller, and tables that are read in part
 /// larger.
 static constexpr int64_t kMostPreloadedBytes = 64 << 10;
-
-static Value getWholeBuffer(Value buffer) {
-  while (auto view = buffer.getDefiningOp<ViewLikeOpInterface>())
-    buffer = view.getViewSource();
-  return buffer;
-}
 
 /// The inputs of `kernel` that are none of `written` in any of its launches.
 static SetVector<Value> findSteadyInputs(KernelOp kernel,
@@ -136,34 +130,19 @@ static void preloadTiles(KernelBuilder &b, RoleOp role,
     shorten(loop, count);
 }
 
-static bool isOnlyRead(Value buffer) {
-  return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
-    if (auto view = dyn_cast<ViewLikeOpInterface>(user))
-      return isOnlyRead(view.getViewDest());
-    auto launch = dyn_cast<LaunchOp>(user);
-    return launch ? !llvm::is_contained(launch.getOutputs(), buffer)
-                  : isa<memref::DimOp, memref::LoadOp>(user);
-  });
-}
-
-/// Whether each launch gives for `input` an argument that its function only
-/// reads. Written arguments overlap no other.
-static bool isNeverWritten(KernelOp kernel, Value input) {
-  return llvm::all_of(getLaunches(kernel), [&](LaunchOp launch) {
-    auto argument = dyn_cast<BlockArgument>(getWholeBuffer(
-        launch.getInputs()[cast<BlockArgument>(input).getArgNumber()]));
-    return argument && argument.getOwner()->isEntryBlock() &&
-           isa<FunctionOpInterface>(argument.getOwner()->getParentOp()) &&
-           isOnlyRead(argument);
-  });
-}
-
-/// Whether another launch gives each of those of `kernel` an input.
-static bool followsAnother(KernelOp kernel, const DenseSet<Value> &written) {
-  return llvm::all_of(getLaunches(kernel), [&](LaunchOp launch) {
-    return llvm::any_of(launch.getInputs(), [&](Value input) {
-      return written.contains(getWholeBuffer(input));
-    });
+/// Whether an earlier launch of its function writes an input of `launch`.
+static bool followsAnother(LaunchOp launch) {
+  DenseSet<Value> written;
+  launch->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()->walk(
+      [&](LaunchOp other) -> WalkResult {
+        if (other == launch)
+          return failure();
+        written.insert_range(
+            llvm::map_range(other.getOutputs(), getWholeBuffer));
+        return success();
+      });
+  return llvm::any_of(launch.getInputs(), [&](Value input) {
+    return written.contains(getWholeBuffer(input));
   });
 }
 
@@ -181,9 +160,7 @@ static LogicalResult copyEarly(RoleOp role) {
                           return isa<WaitTilesOp>(user) ||
                                  llvm::is_contained(fills, user);
                         }) &&
-           llvm::all_of(getChoices(fill.getSource()), [&](Value source) {
-             return isNeverWritten(kernel, source);
-           });
+           !findUnsteadyLaunch(fill);
   };
   if (fills.empty() || !hasSpareWarp(kernel) || !llvm::all_of(fills, canMove) ||
       !needsNoMemory(slice))
@@ -226,8 +203,10 @@ static void overlap(KernelOp kernel, const DenseSet<Value> &written) {
   for (Value array : steady)
     preloadIfSmall(b, array);
   auto roles = llvm::to_vector(kernel.getOps<RoleOp>());
+  bool isNeverFirst =
+      !roles.empty() && llvm::all_of(getLaunches(kernel), followsAnother);
   for (RoleOp role : roles) {
-    if (followsAnother(kernel, written) && succeeded(copyEarly(role)))
+    if (isNeverFirst && succeeded(copyEarly(role)))
       continue;
     b.setInsertionPoint(roles.front());
     preloadTiles(b, role, steady);

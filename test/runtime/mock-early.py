@@ -19,8 +19,9 @@ def find_launches(role, *workgroups):
     )
     Path("program.mlir").write_text(f"""
     !y = tensor<4xf32>
-    sluice_tile.kernel @k early ins() outs(%y: memref<4xf32>) warps(1) layouts [] {{
-      sluice_tile.role "only" {role} warps(1) layouts [] {{}}
+    sluice_tile.kernel @k early ins() outs(%y: memref<4xf32>) warps(2) layouts [] {{
+      sluice_tile.role "first" warps(1) layouts [] {{}}
+      sluice_tile.role "second" {role} warps(1) layouts [] {{}}
     }}
     func.func @main() -> !y {{
       %y0 = tensor.empty() : !y

@@ -76,9 +76,10 @@ void HopperDistributor::extendLaunch(LaunchOp launch,
     Value matrix = operands[cast<BlockArgument>(argument).getArgNumber()];
     // No tensor map can describe an empty matrix.
     Int size = b.dim(matrix, 0).min(b.dim(matrix, 1));
-    cf::AssertOp::create(b, isIdle | (size >= 1),
-                         "sluice_tile.launch: expected no empty matrix where "
-                         "the kernel copies tiles");
+    if (llvm::is_contained(kernel.getInputs(), argument))
+      cf::AssertOp::create(b, isIdle | (size >= 1),
+                           "sluice_tile.launch: expected no empty matrix where "
+                           "the kernel copies tiles");
     operands.push_back(
         TensorMapOp::create(b, b.getType<LLVM::LLVMPointerType>(), matrix,
                             ArrayRef<int64_t>{box.first, box.second}));

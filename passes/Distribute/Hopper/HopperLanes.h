@@ -52,6 +52,8 @@ private:
   void awaitTurn();
   void passTurn();
   void arriveAsWarp(Value barrier);
+  /// Whether the running step of `loop` is not its last.
+  Int goesOn(scf::ForOp loop);
   void synchronizeWarp();
   void inOneLane(function_ref<void()> body);
 
@@ -60,8 +62,6 @@ private:
   void distributeStore(StoreOp store) override;
   /// Waits until this lane's stores have read their tiles.
   void awaitStores();
-  /// Whether the running step of `loop` is not its last.
-  Int goesOn(scf::ForOp loop);
 
   // The next step's wait, during this one's last product: WaitAhead.cpp.
   bool waitsAhead(Operation *loop) const { return readsAhead.contains(loop); }

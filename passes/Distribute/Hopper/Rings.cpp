@@ -58,6 +58,12 @@ Value HopperLanes::getTensorMap(Value matrix, VectorType tile) const {
   return workgroup.entry->getArguments().end()[box - plan.boxes.end()];
 }
 
+Int HopperLanes::goesOn(scf::ForOp loop) {
+  auto own = [&](Value bound) { return b.wrap(mapping.lookup(bound)); };
+  return own(loop.getStep()) <
+         own(loop.getUpperBound()) - own(loop.getInductionVar());
+}
+
 void HopperLanes::synchronizeWarp() { NVVM::SyncWarpOp::create(b, b.i32(-1)); }
 
 /// The hardware elects the same lane each time.

@@ -50,12 +50,6 @@ void HopperLanes::awaitStores() {
   NVVM::CpAsyncBulkWaitGroupOp::create(b, 0, /*read=*/b.getUnitAttr());
 }
 
-Int HopperLanes::goesOn(scf::ForOp loop) {
-  auto own = [&](Value bound) { return b.wrap(mapping.lookup(bound)); };
-  return own(loop.getStep()) <
-         own(loop.getUpperBound()) - own(loop.getInductionVar());
-}
-
 void HopperLanes::distributeStore(StoreOp store) {
   auto coordinate = [&](Value index) {
     return b.wrap(mapping.lookup(index)).to(b.getI32Type());
@@ -69,9 +63,15 @@ void HopperLanes::distributeStore(StoreOp store) {
 
   VectorType part = getStoredPart(store);
   Int offset = b.wrap(mapping.lookup(Value(store.getShared())));
-  int64_t rows = store.getShared().getType().getTile().getDimSize(0);
+  // A part that lies outside may have no coordinates, or no matrix to map.
+  auto inside = [&](unsigned dim, Value first) {
+    return countInside(b.dim(mapping.lookup(store.getDestination()), dim),
+                       b.wrap(mapping.lookup(first)),
+                       store.getShared().getType().getTile().getDimSize(dim));
+  };
+  Int rows = inside(0, store.getRow()) * inside(1, store.getColumn()).min(1);
   inOneLane([&] {
-    b.loop(b.i32(0), b.i32(rows), b.i32(part.getDimSize(0)), [&](Int row) {
+    b.loop(b.i32(0), rows, b.i32(part.getDimSize(0)), [&](Int row) {
       b.when(isPaced, [&] { awaitStores(); });
       NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
           b, getTensorMap(store.getDestination(), part),

@@ -286,3 +286,18 @@ sluice_tile.kernel @k ins(%a: memref<?x64xbf16>, %i: index) outs(%y: memref<?x64
     sluice_tile.release %t : !sluice_tile.shared<8x64xbf16>
   }
 }
+
+// -----
+
+sluice_tile.kernel @k ins() outs() warps(2) layouts [] {
+  sluice_tile.role "first" warps(1) layouts [] {}
+  // expected-error @below {{is early, so its kernel must be}}
+  sluice_tile.role "second" early warps(1) layouts [] {}
+}
+
+// -----
+
+sluice_tile.kernel @k early ins() outs() warps(1) layouts [] {
+  // expected-error @below {{must not be the first role}}
+  sluice_tile.role "only" early warps(1) layouts [] {}
+}

@@ -46,7 +46,7 @@
 
 // A store waits for the one before unless its tile is the last, and a release
 // for all.
-// CHECK: scf.for {{.*}} to %c128_i32{{.*}} step %c32_i32
+// CHECK: scf.for {{.*}} step %c32_i32
 // CHECK-NEXT: scf.if
 // CHECK-NEXT: nvvm.cp.async.bulk.wait_group 0 {read}
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta

@@ -23,7 +23,7 @@
 
 // LANES-LABEL: func.func @chain
 // LANES: gpu.launch_func {{.*}} {sluice.early}
-// LANES: gpu.launch_func {{.*}} {sluice.reads_early}
+// LANES: gpu.launch_func {{.*}} {sluice.early, sluice.reads_early}
 // Each other role waits first, and the early one after some copies.
 // LANES-LABEL: gpu.func @matmul_0
 // LANES-NOT: nvvm.mbarrier.try_wait
@@ -70,5 +70,28 @@ func.func @written_weights(%x: memref<8x1024xbf16>, %w: memref<512x1024xbf16>, %
 func.func @tall(%x: memref<?x512xbf16>, %v: memref<256x512xbf16>, %z: memref<?x256xbf16>) {
   sluice.scaled_matmul %x, %v into(%z) {tile = array<i64: 128, 128, 64>}
       : (memref<?x512xbf16>, memref<256x512xbf16>, memref<?x256xbf16>) -> ()
+  return
+}
+
+// -----
+
+!x = memref<8x512xbf16>
+!w = memref<512x512xbf16>
+
+// A caller may write the weights, and a later launch is no earlier one.
+// CHECK-LABEL: func.func private @callee
+// CHECK-NOT: "stream"
+func.func private @callee(%x: !x, %w: !w, %y: !x, %z: !x) {
+  sluice.scaled_matmul %x, %w into(%y) {tile = array<i64: 8, 128, 64>} : (!x, !w, !x) -> ()
+  sluice.scaled_matmul %y, %w into(%z) {tile = array<i64: 16, 128, 64>} : (!x, !w, !x) -> ()
+  return
+}
+func.func @caller(%x: !x, %w: !w, %y: !x, %z: !x) {
+  call @callee(%x, %w, %y, %z) : (!x, !w, !x, !x) -> ()
+  return
+}
+func.func @written_later(%x: !x, %w: !w, %y: !x, %z: !x) {
+  sluice.scaled_matmul %x, %w into(%y) : (!x, !w, !x) -> ()
+  sluice.scaled_matmul %z, %w into(%x) : (!x, !w, !x) -> ()
   return
 }

@@ -108,10 +108,11 @@ def Tile_RoleOp : Tile_Op<"role", [
     kernel's body, and take its warps in order. The first role computes, and
     gets the registers that the others spare. Each states its own layouts.
 
-    In an `early` kernel, an `early` role may start before that wait.
-    It must write no memory, and what it reads must not be written by the
-    function that launches it. As the caller may write anything, such a kernel
-    starts early only after another of the same call.
+    In an `early` kernel, any role but the first may be `early` too. It waits
+    for the kernel before only once it has started copies of 64 KiB. It writes
+    no memory, and reads only arguments that the launching function never
+    writes; otherwise it waits at once, with a warning. As the caller may write
+    anything, such a kernel starts early only behind another of the same call.
 
     ```mlir
     sluice_tile.role "compute" warps(8) layouts [#tile] { ... }

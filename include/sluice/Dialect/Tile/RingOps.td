@@ -73,8 +73,9 @@ def Tile_StoreOp : Tile_Op<"store", [Tile_ReadsShared]> {
   let summary = "Copies a tile from shared memory to a matrix";
   let description = [{
     `destination[row + i, column + j] = tile[i, j]`, where that is in bounds.
-    The copy lands at some time before the kernel ends. It needs Hopper's
-    schedule, a role of one warp, and the shapes of a `copy` there.
+    The copy lands at some time before the kernel ends, in no order with the
+    kernel's other reads and writes. It needs Hopper's schedule, a role of one
+    warp, and the shapes of a `copy` there.
 
     ```mlir
     sluice_tile.store %tile into %c[%m, %n]
