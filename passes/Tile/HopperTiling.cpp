@@ -86,6 +86,7 @@ private:
   Obstacle checkSides(const MatmulTile &tile) const;
   Obstacle checkSplits(const MatmulTile &tile) const;
   bool scalesFitRegisters(const MatmulTile &tile) const;
+  bool sharesFitRegisters(const MatmulTile &tile) const;
   MatmulTile deepen(MatmulTile tile) const;
 
   const WarpgroupInstruction &matrix;
@@ -171,6 +172,13 @@ bool HopperTiling::scalesFitRegisters(const MatmulTile &tile) const {
          3 * scaling.blockRows;
 }
 
+/// One kernel stores the shares of K from registers, and one loads them all.
+bool HopperTiling::sharesFitRegisters(const MatmulTile &tile) const {
+  if (swapsOperands(tile))
+    return tile.rows * tile.splits <= kAddedColumns;
+  return tile.splits == 1 || getProductColumns(tile) == tile.columns;
+}
+
 /// A small tile's step would be over sooner than its waits.
 MatmulTile HopperTiling::deepen(MatmulTile tile) const {
   auto [rows, columns] = getProductShape(tile);
@@ -201,7 +209,7 @@ SmallVector<MatmulTile> HopperTiling::listTiles() const {
       for (int64_t splits = 1; splits <= mostSplits; splits *= 2) {
         MatmulTile tile = {rows, columns, getMaxDepth(), splits};
         if (!checkTile(tile) && scalesFitRegisters(tile) &&
-            (!swapsOperands(tile) || rows * splits <= kAddedColumns) &&
+            sharesFitRegisters(tile) &&
             (columns <= kMaxSummedColumns || columns % (2 * kColumnStep) == 0))
           tiles.push_back(deepen(tile));
       }

@@ -29,10 +29,11 @@ static constexpr int64_t kLaunchCycles = 3000;
 static constexpr int64_t kUsualRows[] = {16, 64, 128, 512, 4096};
 /// A further kernel must be this much faster at one of those.
 static constexpr double kLeastGain = 1.04;
-/// So many more may serve the rows between those. Each must lower the mean loss
-/// by this much: by 0.3 squared, say, for one M in ninety.
-static constexpr int64_t kMostFurtherTiles = 2;
-static constexpr double kLeastMeanGain = 1e-3;
+/// So many more may serve the other rows, up to twice the most usual. Each must
+/// lower the mean loss by this much: by 0.2 squared, say, for one M in a
+/// hundred.
+static constexpr int64_t kMostFurtherTiles = 5;
+static constexpr double kLeastMeanGain = 4e-4;
 /// The estimate splits K into no more workgroups, which bounds the workspace.
 static constexpr int64_t kMostShares = 4 * kUsualProcessors;
 
@@ -94,7 +95,8 @@ static int64_t getRowsOfAllGroups(const Tiling &tiling, int64_t rows) {
 static void fillGaps(const Tiling &tiling, ArrayRef<MatmulTile> candidates,
                      SmallVector<MatmulTile> &chosen) {
   SmallVector<SmallVector<double>> losses(candidates.size());
-  for (int64_t rows = 16; rows < std::end(kUsualRows)[-1]; rows += rows / 16) {
+  for (int64_t rows = 16; rows < 2 * std::end(kUsualRows)[-1];
+       rows += rows / 16) {
     auto times = llvm::map_to_vector(candidates, [&](const MatmulTile &tile) {
       return static_cast<double>(
           estimateLaunch(tiling, tile, getRowsOfAllGroups(tiling, rows)));

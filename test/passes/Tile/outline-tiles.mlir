@@ -119,8 +119,8 @@ func.func @small_blocks(%a: memref<?x512xbf16>, %b: memref<4096x512xbf16>, %sb: 
 // A dynamic M has a kernel for each range of rows. One of them gets workgroups.
 
 // CHECK-LABEL: func.func @variants
-// CHECK-COUNT-7: arith.select
-// CHECK-COUNT-7: sluice_tile.launch {{.*}} outs(%arg2
+// CHECK-COUNT-10: arith.select
+// CHECK-COUNT-10: sluice_tile.launch {{.*}} outs(%arg2
 // CHECK-NEXT: return
 // CHECK: !sluice_tile.shared<128x128xf8E4M3FN> -> vector<128x128xf32>
 // CHECK: !sluice_tile.shared<64x128xf8E4M3FN>, !sluice_tile.shared<{{8|16}}x128xf8E4M3FN>
