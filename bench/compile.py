@@ -132,7 +132,8 @@ def compile_schedules(options: argparse.Namespace) -> None:
     remove_variants(folder, "schedule")
     for name in cases.SCHEDULING_PASSES:
         library = cases.library_path(folder, f"no-{name}", "schedule")
-        compile_variant(build, library, [f"--disable={name}"])
+        # They race with too many rows for a split of K.
+        compile_variant(build, library, [f"--disable={name},split-k"])
     for tile in options.tile:
         compile_variant(build, cases.library_path(folder, tile, "schedule"), [], tile)
 

@@ -44,8 +44,6 @@ static LogicalResult distributeKernel(KernelOp kernel, const Target &target) {
   moveCopiesToRings(kernel);
   if (failed(verifyDistributable(kernel, target)))
     return failure();
-  for (RoleOp role : kernel.getOps<RoleOp>())
-    checkEarlyRole(role);
   if (isPortable(kernel, target))
     distributePortably(kernel, target);
   else
@@ -61,6 +59,8 @@ struct Distribute : sluice::impl::DistributePassBase<Distribute> {
     const Target *chip = lookupTileTarget(target, getOperation());
     if (!chip)
       return signalPassFailure();
+    // A distributed launch no longer says which of its operands it writes.
+    getOperation().walk(checkEarlyRole);
     for (KernelOp kernel :
          llvm::make_early_inc_range(getOperation().getOps<KernelOp>()))
       if (failed(distributeKernel(kernel, *chip)))

@@ -86,7 +86,7 @@ private:
   Obstacle checkSides(const MatmulTile &tile) const;
   Obstacle checkSplits(const MatmulTile &tile) const;
   bool scalesFitRegisters(const MatmulTile &tile) const;
-  bool sharesFitRegisters(const MatmulTile &tile) const;
+  bool isWorthItsSplits(const MatmulTile &tile) const;
   MatmulTile deepen(MatmulTile tile) const;
 
   const WarpgroupInstruction &matrix;
@@ -172,8 +172,9 @@ bool HopperTiling::scalesFitRegisters(const MatmulTile &tile) const {
          3 * scaling.blockRows;
 }
 
-/// One kernel stores the shares of K from registers, and one loads them all.
-bool HopperTiling::sharesFitRegisters(const MatmulTile &tile) const {
+/// The second launch must hold all shares of a swapped tile at once. Those of
+/// the widest tiles take longer to store and add than narrower tiles lose.
+bool HopperTiling::isWorthItsSplits(const MatmulTile &tile) const {
   if (swapsOperands(tile))
     return tile.rows * tile.splits <= kAddedColumns;
   return tile.splits == 1 || getProductColumns(tile) == tile.columns;
@@ -209,7 +210,7 @@ SmallVector<MatmulTile> HopperTiling::listTiles() const {
       for (int64_t splits = 1; splits <= mostSplits; splits *= 2) {
         MatmulTile tile = {rows, columns, getMaxDepth(), splits};
         if (!checkTile(tile) && scalesFitRegisters(tile) &&
-            sharesFitRegisters(tile) &&
+            isWorthItsSplits(tile) &&
             (columns <= kMaxSummedColumns || columns % (2 * kColumnStep) == 0))
           tiles.push_back(deepen(tile));
       }
@@ -226,7 +227,7 @@ Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
   constexpr int64_t kWaitCycles = 60, kStoreCycles = 200, kWidestStore = 64;
   constexpr int64_t kStripCycles = 8, kPutsPerCycle = 32, kPutCycles = 150;
   // A copy makes up a row of zeros more slowly than it loads one.
-  constexpr int64_t kZeroRowCycles = 4;
+  constexpr int64_t kZeroRowCycles = 4, kCopiedBytesPerCycle = 64;
   constexpr int64_t kWidenedPerCycle = 32, kMemoryBytesPerCycle = 1750,
                     kSumCycles = 2500;
   auto [rows, columns] = getProductShape(tile);
@@ -256,6 +257,10 @@ Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
     put = tile.rows * tile.columns / kPutsPerCycle + stores * kPutCycles;
   Cycles cycles = {steps * step + put,
                    countParts() / tile.splits * kZeroRowCycles, store - put};
+  int64_t spare = step - getStepBytes(tile) / kCopiedBytesPerCycle;
+  if (!swapsOperands(tile) && spare > 0)
+    cycles.freeRows =
+        spare / kZeroRowCycles / (tile.depth / getPartDepth(tile));
   if (tile.splits > 1) {
     // More workgroups gain nothing once the weights come as fast as they can.
     cycles.least = llvm::sum_of(matmul.widths) * matmul.getDepth() *

@@ -96,6 +96,8 @@ public:
     int64_t missingRow;
     /// More for the last tile, whose stores nothing hides.
     int64_t last = 0;
+    /// The missing rows that cost nothing, as the copies have time to spare.
+    int64_t freeRows = 0;
     /// The least for all tiles together, and what adding a tile's shares takes.
     int64_t least = 0, sum = 0;
   };

@@ -61,10 +61,10 @@ static Number estimate(const Tiling &tiling, const MatmulTile &tile,
                    tiling.matmul.groups.value_or(1);
   Number down = rows.ceilDiv(tile.rows);
   Tiling::Cycles cycles = tiling.estimateCycles(tile);
-  Number tiles = down * across;
+  Number tiles = down * across, missing = down * tile.rows - rows;
   Number time = (tiles * tile.splits).ceilDiv(kUsualProcessors) * cycles.tile +
                 cycles.last +
-                (down * tile.rows - rows) * cycles.missingRow *
+                (missing - missing.min(cycles.freeRows)) * cycles.missingRow *
                     llvm::divideCeil(across * tile.splits, kUsualProcessors);
   if (tile.splits == 1)
     return time;

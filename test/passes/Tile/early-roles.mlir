@@ -1,7 +1,7 @@
 // DEFINE: %{schedule} = sluice-opt %s --split-input-file --sluice-outline-tiles --sluice-persist-grid \
 // DEFINE:   --sluice-pipeline-loads --sluice-specialize-warps --sluice-overlap-launches --cse
 // RUN: %{schedule} | FileCheck %s
-// RUN: %{schedule} --sluice-distribute | FileCheck %s --check-prefix=LANES
+// RUN: %{schedule} --sluice-distribute --verify-diagnostics | FileCheck %s --check-prefix=LANES
 
 !x = memref<8x1024xbf16>
 !y = memref<8x512xbf16>
@@ -93,5 +93,21 @@ func.func @caller(%x: !x, %w: !w, %y: !x, %z: !x) {
 func.func @written_later(%x: !x, %w: !w, %y: !x, %z: !x) {
   sluice.scaled_matmul %x, %w into(%y) : (!x, !w, !x) -> ()
   sluice.scaled_matmul %z, %w into(%x) : (!x, !w, !x) -> ()
+  return
+}
+
+// -----
+
+!x = memref<?x512xbf16>
+!w = memref<512x512xbf16>
+
+// The kernels for other rows read the weights too, and that is no write.
+// CHECK-LABEL: func.func @variants
+// CHECK: role "stream" early
+// LANES-LABEL: func.func @variants
+// LANES: sluice.reads_early
+func.func @variants(%x: !x, %w: !w, %v: memref<256x512xbf16>, %y: !x, %z: memref<?x256xbf16>) {
+  sluice.scaled_matmul %x, %w into(%y) : (!x, !w, !x) -> ()
+  sluice.scaled_matmul %y, %v into(%z) : (!x, memref<256x512xbf16>, memref<?x256xbf16>) -> ()
   return
 }
