@@ -31,14 +31,16 @@ static bool isOnlyRead(Value buffer) {
   });
 }
 
-/// The entry point checks that written arguments overlap no other. A call from
-/// within the module would not.
-static bool isReadOnlyArgument(Value buffer) {
+static bool isReadOnlyArgument(Value buffer, Operation *function) {
   auto argument = dyn_cast<BlockArgument>(getWholeBuffer(buffer));
-  if (!argument || !argument.getOwner()->isEntryBlock())
-    return false;
-  Operation *function = argument.getOwner()->getParentOp();
-  return isa<FunctionOpInterface>(function) && isOnlyRead(argument) &&
+  return argument && argument.getOwner()->isEntryBlock() &&
+         argument.getOwner()->getParentOp() == function && isOnlyRead(argument);
+}
+
+/// An entry point checks that written arguments overlap no other. A call from
+/// within the module would not.
+static bool isEntryPoint(Operation *function) {
+  return function &&
          SymbolTable::symbolKnownUseEmpty(function, function->getParentOp());
 }
 
@@ -47,14 +49,17 @@ LaunchOp tile::findUnsteadyLaunch(Operation *reader) {
   SetVector<Value> sources;
   for (Value memory : Footprint(reader).reads)
     sources.insert_range(llvm::map_range(getChoices(memory), getWholeBuffer));
+  DenseSet<Operation *> functions;
   for (LaunchOp launch : getLaunches(kernel)) {
+    Operation *function = launch->getParentOfType<FunctionOpInterface>();
     auto isSteady = [&](Value source) {
       auto input = dyn_cast<BlockArgument>(source);
       return input && input.getOwner() == kernel.getBody() &&
              isReadOnlyArgument(
-                 launch.getKernelOperands()[input.getArgNumber()]);
+                 launch.getKernelOperands()[input.getArgNumber()], function);
     };
-    if (!llvm::all_of(sources, isSteady))
+    if (!llvm::all_of(sources, isSteady) ||
+        (functions.insert(function).second && !isEntryPoint(function)))
       return launch;
   }
   return {};

@@ -130,22 +130,6 @@ static void preloadTiles(KernelBuilder &b, RoleOp role,
     shorten(loop, count);
 }
 
-/// Whether an earlier launch of its function writes an input of `launch`.
-static bool followsAnother(LaunchOp launch) {
-  DenseSet<Value> written;
-  launch->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()->walk(
-      [&](LaunchOp other) -> WalkResult {
-        if (other == launch)
-          return failure();
-        written.insert_range(
-            llvm::map_range(other.getOutputs(), getWholeBuffer));
-        return success();
-      });
-  return llvm::any_of(launch.getInputs(), [&](Value input) {
-    return written.contains(getWholeBuffer(input));
-  });
-}
-
 /// Moves the nontemporal copies of `role` to a new one that is early, unless
 /// one of them needs what the previous kernel may write.
 static LogicalResult copyEarly(RoleOp role) {
@@ -193,7 +177,8 @@ static void preloadIfSmall(KernelBuilder &b, Value array) {
            [&] { PreloadOp::create(b, array, ValueRange(), /*box=*/nullptr); });
 }
 
-static void overlap(KernelOp kernel, const DenseSet<Value> &written) {
+static void overlap(KernelOp kernel, const DenseSet<Value> &written,
+                    bool mayBeFirst) {
   if (kernel.getEarly())
     return;
   kernel.setEarly(true);
@@ -203,10 +188,8 @@ static void overlap(KernelOp kernel, const DenseSet<Value> &written) {
   for (Value array : steady)
     preloadIfSmall(b, array);
   auto roles = llvm::to_vector(kernel.getOps<RoleOp>());
-  bool isNeverFirst =
-      !roles.empty() && llvm::all_of(getLaunches(kernel), followsAnother);
   for (RoleOp role : roles) {
-    if (isNeverFirst && succeeded(copyEarly(role)))
+    if (!mayBeFirst && succeeded(copyEarly(role)))
       continue;
     b.setInsertionPoint(roles.front());
     preloadTiles(b, role, steady);
@@ -218,12 +201,18 @@ struct OverlapLaunches
     : sluice::impl::OverlapLaunchesPassBase<OverlapLaunches> {
   void runOnOperation() override {
     DenseSet<Value> written;
+    // The kernels of launches that take nothing from an earlier one.
+    DenseSet<StringRef> first;
     getOperation().walk([&](LaunchOp launch) {
+      if (llvm::none_of(launch.getInputs(), [&](Value input) {
+            return written.contains(getWholeBuffer(input));
+          }))
+        first.insert(launch.getKernel());
       written.insert_range(
           llvm::map_range(launch.getOutputs(), getWholeBuffer));
     });
     for (auto kernel : getOperation().getOps<KernelOp>())
-      overlap(kernel, written);
+      overlap(kernel, written, first.contains(kernel.getSymName()));
   }
 };
 } // namespace
