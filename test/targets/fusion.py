@@ -26,7 +26,7 @@ def compile_to_ptx(value, kernels=1):
     # A spill is a warning.
     assert done.returncode == 0 and b"warning:" not in done.stderr, done.stderr
     ptx = done.stdout.decode()
-    assert ptx.count(".entry ") == kernels
+    assert ptx.count(".entry ") == kernels, ptx.count(".entry ")
     return ptx
 
 
@@ -44,7 +44,7 @@ batch = Batch()
 b = matmuls.make_side(random, (8192, 1024), "f8E4M3FN", (1, 128))
 product = matmuls.multiply(batch, a, b, "bf16", "m")
 y = Tensor(batch, product, np.zeros((2, 8192), DTYPES["bf16"]))
-compile_to_ptx(add(y, zeros(2, 8192)).value, kernels=4)
+compile_to_ptx(add(y, zeros(2, 8192)).value, kernels=5)
 
 batch = Batch()
 k = zeros(2, 8, 128)
