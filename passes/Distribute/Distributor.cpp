@@ -57,10 +57,11 @@ void Distributor::rewriteLaunch(LaunchOp launch, gpu::GPUFuncOp function) {
       b, function, gpu::KernelDim3{launch.getWorkgroups(), one, one},
       gpu::KernelDim3{b.index(warps * target.warpSize), one, one},
       b.i32(getSharedBytes()), operands);
-  if (startsEarly(kernel, target))
+  if (startsEarly(kernel, target)) {
     launched->setAttr(kEarlyAttr, b.getUnitAttr());
-  if (startsEarly(kernel, target) && hasEarlyRole(kernel))
-    launched->setAttr(kReadsEarlyAttr, b.getUnitAttr());
+    if (hasEarlyRole(kernel))
+      launched->setAttr(kReadsEarlyAttr, b.getUnitAttr());
+  }
   launch.erase();
 }
 

@@ -68,14 +68,8 @@ static VectorType getStoredBox(vector::TransferWriteOp write,
 
 static LogicalResult addPosition(Slice &slice, vector::TransferWriteOp write) {
   return success(succeeded(slice.addControlOf(write)) &&
-                 llvm::all_of(write.getIndices(),
-                              [&](Value index) {
-                                return succeeded(slice.addValue(index));
-                              }) &&
-                 llvm::none_of(slice.getValues(), [](Value value) {
-                   return isa<VectorType>(value.getType()) &&
-                          !isList(value.getType());
-                 }));
+                 succeeded(slice.addValues(write.getIndices())) &&
+                 !slice.holdsTile());
 }
 
 namespace {

@@ -102,9 +102,7 @@ static void preloadTiles(KernelBuilder &b, RoleOp role,
       return success();
     fills.insert(fill);
     return success(succeeded(slice.addControlOf(fill)) &&
-                   llvm::all_of(fill->getOperands(), [&](Value operand) {
-                     return succeeded(slice.addValue(operand));
-                   }));
+                   succeeded(slice.addValues(fill->getOperands())));
   });
   if (walk.wasInterrupted() || !needsNoMemory(slice))
     return;

@@ -98,9 +98,7 @@ static FailureOr<Slice> slicePositions(WaitTilesOp wait, scf::ForOp loop,
   Slice slice(loop.getRegion(), memory);
   for (Value source : wait.getSources()) {
     auto copy = source.getDefiningOp<CopyOp>();
-    if (llvm::any_of(copy.getOperands(), [&](Value operand) {
-          return failed(slice.addValue(operand));
-        })) {
+    if (failed(slice.addValues(copy.getOperands()))) {
       emitRemark(copy.getLoc(), "copy not pipelined: its position depends on ")
           << slice.getObstacle()->getName() << ", which cannot run early";
       return failure();

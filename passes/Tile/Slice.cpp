@@ -7,6 +7,7 @@
 
 #include "Tile/Slice.h"
 
+#include "Tile/Placement.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "sluice/Dialect/Tile/TileOps.h"
 
@@ -16,6 +17,17 @@ using namespace mlir::sluice::tile;
 LogicalResult Slice::addValue(Value value) {
   worklist.push_back(value);
   return complete();
+}
+
+LogicalResult Slice::addValues(ValueRange all) {
+  return success(llvm::all_of(
+      all, [&](Value value) { return succeeded(addValue(value)); }));
+}
+
+bool Slice::holdsTile() const {
+  return llvm::any_of(values, [](Value value) {
+    return isa<VectorType>(value.getType()) && !isList(value.getType());
+  });
 }
 
 LogicalResult Slice::addRoot(Operation *op) {

@@ -27,6 +27,7 @@ public:
   /// Adds what `value` needs. Fails if that holds an op that is not repeatable;
   /// the slice is then of no further use.
   LogicalResult addValue(Value value);
+  LogicalResult addValues(ValueRange all);
   /// Adds `op`, whatever its effects, and what its operands need.
   LogicalResult addRoot(Operation *op);
   /// Adds the loops and branches that decide whether `op` runs.
@@ -35,6 +36,8 @@ public:
   /// After a failure, the op that caused it.
   Operation *getObstacle() const { return obstacle; }
   bool contains(Value value) const { return values.contains(value); }
+  /// Whether it has a tile, for which other warps would need a layout.
+  bool holdsTile() const;
   const DenseSet<Value> &getValues() const { return values; }
   const DenseSet<Operation *> &getOps() const { return ops; }
 

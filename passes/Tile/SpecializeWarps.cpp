@@ -36,9 +36,7 @@ static FailureOr<Slice> sliceLoads(KernelOp kernel,
   });
   if (result.wasInterrupted())
     return failure();
-  if (llvm::any_of(slice.getValues(), [](Value value) {
-        return isa<VectorType>(value.getType()) && !isList(value.getType());
-      })) {
+  if (slice.holdsTile()) {
     emitRemark(kernel.getLoc(), "warps not specialised: a copy depends on a "
                                 "tile in the computing warps' registers");
     return failure();

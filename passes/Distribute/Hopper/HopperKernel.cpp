@@ -74,12 +74,13 @@ void HopperDistributor::extendLaunch(LaunchOp launch,
   Int isIdle = b.wrap(launch.getWorkgroups()).equals(0);
   for (auto [argument, box] : plan.boxes) {
     Value matrix = operands[cast<BlockArgument>(argument).getArgNumber()];
-    // No tensor map can describe an empty matrix.
-    Int size = b.dim(matrix, 0).min(b.dim(matrix, 1));
-    if (llvm::is_contained(kernel.getInputs(), argument))
+    // No tensor map can describe an empty matrix, and only a store looks first.
+    if (llvm::is_contained(kernel.getInputs(), argument)) {
+      Int size = b.dim(matrix, 0).min(b.dim(matrix, 1));
       cf::AssertOp::create(b, isIdle | (size >= 1),
                            "sluice_tile.launch: expected no empty matrix where "
                            "the kernel copies tiles");
+    }
     operands.push_back(
         TensorMapOp::create(b, b.getType<LLVM::LLVMPointerType>(), matrix,
                             ArrayRef<int64_t>{box.first, box.second}));
