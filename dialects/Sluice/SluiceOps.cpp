@@ -205,11 +205,11 @@ LogicalResult ScaledMatmulOp::verify() {
     return failure();
 
   std::optional<ArrayRef<int64_t>> tile = getTile();
-  if (tile &&
-      (tile->size() < 3 || tile->size() > 4 || *llvm::min_element(*tile) <= 0))
-    return emitOpError("expected tile to be positive sizes [m, n, k] or [m, n, "
-                       "k, splits], but "
-                       "got [")
+  if (tile && (!llvm::is_contained({3, 4, 6}, std::ssize(*tile)) ||
+               *llvm::min_element(*tile) <= 0))
+    return emitOpError(
+               "expected tile to be positive sizes [m, n, k], [m, n, k, "
+               "splits] or [m, n, k, splits, down, across], but got [")
            << *tile << "]";
   return success();
 }

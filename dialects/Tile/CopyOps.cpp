@@ -105,6 +105,8 @@ static LogicalResult verifyCopy(OpT op, VectorType tile) {
   if (failed(verifySource(op)))
     return failure();
   MemRefType source = op.getSource().getType();
+  if (op.gathers() && op.getMulticast())
+    return op.emitOpError("can multicast a block, but not gathered rows");
   if (op.gathers())
     return verifyRows(op, source, tile);
   if (source.getRank() != 2 || op.getIndices().size() != 2)

@@ -88,8 +88,7 @@ SmallVector<Value> Trial::buildCopy(OpBuilder &b, Block &body,
         ScaledMatmulOp::create(
             b, op.getLoc(), type, lhs, lhsScale, rhs, rhsScale, groups,
             /*buffer=*/Value(), op.getLhsBlockAttr(), op.getRhsBlockAttr(),
-            b.getDenseI64ArrayAttr(
-                {tile.rows, tile.columns, tile.depth, tile.splits}))
+            b.getDenseI64ArrayAttr(tile.getNumbers()))
             .getResult());
   }
   return results;

@@ -40,7 +40,8 @@ static bool isOnChip(Operation *op, StringRef chip) {
     return chip == "sm_90a";
   if (isa<SetMaxRegisterOp>(op))
     return chip.ends_with("a");
-  if (isa<CpAsyncBulkCommitGroupOp, CpAsyncBulkTensorGlobalToSharedClusterOp,
+  if (isa<ClusterArriveOp, ClusterArriveRelaxedOp, ClusterWaitOp, MapaOp,
+          CpAsyncBulkCommitGroupOp, CpAsyncBulkTensorGlobalToSharedClusterOp,
           CpAsyncBulkTensorSharedCTAToGlobalOp, CpAsyncBulkWaitGroupOp,
           GriddepcontrolOp, ElectSyncOp, FenceMbarrierInitOp, FenceProxyOp,
           MBarrierArriveExpectTxOp, MBarrierTryWaitParityOp, StMatrixOp>(op))
@@ -176,12 +177,15 @@ static LogicalResult model(CpAsyncOp op, CallBuilder &b) {
 static LogicalResult model(CpAsyncBulkTensorGlobalToSharedClusterOp op,
                            CallBuilder &b) {
   ValueRange at = op.getCoordinates();
-  if (at.size() != 2 || op.getMode() != TMALoadMode::TILE ||
-      op.getMulticastMask() || op.getGroup() || op.getPredicate())
+  if (at.size() != 2 || op.getMode() != TMALoadMode::TILE || op.getGroup() ||
+      op.getPredicate())
     return b.refuseAsUnmodelled();
-  return b.replaceWithCall(
-      "sluiceSimLoadBox",
-      {op.getTmaDescriptor(), op.getDstMem(), at[0], at[1], op.getMbar()});
+  SmallVector<Value> arguments = {op.getTmaDescriptor(), op.getDstMem(), at[0],
+                                  at[1], op.getMbar()};
+  if (!op.getMulticastMask())
+    return b.replaceWithCall("sluiceSimLoadBox", arguments);
+  arguments.push_back(b.resize(op.getMulticastMask(), 32));
+  return b.replaceWithCall("sluiceSimMulticastBox", arguments);
 }
 
 static LogicalResult model(CpAsyncBulkTensorSharedCTAToGlobalOp op,
@@ -291,6 +295,18 @@ LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
         return op->getNumOperands() == 0 ? call("sluiceSimBarrier")
                                          : b.refuseAsUnmodelled();
       })
+      .Case<ClusterArriveOp, ClusterArriveRelaxedOp>([&](auto) {
+        return call("sluiceSimArriveInCluster",
+                    isa<ClusterArriveRelaxedOp>(op));
+      })
+      .Case([&](FenceMbarrierInitOp) {
+        return call("sluiceSimFenceMbarrierInit");
+      })
+      .Case([&](ClusterWaitOp) { return call("sluiceSimWaitForCluster"); })
+      .Case([&](MapaOp map) {
+        return b.replace(
+            b.call("sluiceSimMapToRank", map.getOperands(), map.getType()));
+      })
       .Case([&](SyncWarpOp) { return call("sluiceSimSyncWarp"); })
       .Case([&](SetMaxRegisterOp set) {
         return call("sluiceSimSetRegisters",
@@ -319,8 +335,8 @@ LogicalResult mlir::sluice::modelNvidiaOp(Operation *op, CallBuilder &b) {
       .Case([&](WgmmaWaitGroupSyncOp wait) {
         return call("sluiceSimWaitForProducts", wait.getGroup());
       })
-      // These are hints, or matter only where workgroups or kernels overlap.
-      .Case<FenceMbarrierInitOp, GriddepcontrolOp, NVVM::PrefetchOp>(
+      // These are hints, or matter only where kernels overlap.
+      .Case<GriddepcontrolOp, NVVM::PrefetchOp>(
           [&](auto) { return b.replace(); })
       .Default([&](Operation *) { return b.refuseAsUnmodelled(); });
 }

@@ -169,7 +169,7 @@ namespace {
 struct SimulatedKernel {
   StringRef name;
   LLVM::LLVMFuncOp entry;
-  int64_t dynamicSharedStart;
+  int64_t dynamicSharedStart, clusterSize;
 };
 } // namespace
 
@@ -186,7 +186,8 @@ static LogicalResult lowerKernelLaunches(ArrayRef<SimulatedKernel> kernels,
                               LLVM::AddressOfOp::create(b, text),
                               b.i64(b.getTarget().warpSize),
                               b.i64(kernel.dynamicSharedStart),
-                              b.i64(b.getTarget().sharedMemoryBytes)});
+                              b.i64(b.getTarget().sharedMemoryBytes),
+                              b.i64(kernel.clusterSize)});
         });
   WalkResult walk =
       b.getModule().walk([&](gpu::LaunchFuncOp launch) -> WalkResult {
@@ -210,6 +211,19 @@ static void foldStructures(LLVM::LLVMFuncOp function) {
           .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
 }
 
+static FailureOr<int64_t> getClusterSize(LLVM::LLVMFuncOp kernel) {
+  auto sizes = kernel->getAttrOfType<DenseI32ArrayAttr>(
+      NVVM::NVVMDialect::getClusterDimAttrName());
+  if (!sizes)
+    return 1;
+  if (sizes.empty() || !llvm::is_contained({1, 2}, sizes[0]) ||
+      llvm::product_of(sizes.asArrayRef().drop_front()) != 1)
+    return emitError(
+        kernel.getLoc(),
+        "the simulator has no clusters but of two workgroups along x");
+  return sizes[0];
+}
+
 static LogicalResult simulate(ModuleOp module, gpu::GPUModuleOp source,
                               const Target &target) {
   SmallVector<Operation *> symbols = moveToHost(source);
@@ -220,9 +234,12 @@ static LogicalResult simulate(ModuleOp module, gpu::GPUModuleOp source,
     if (!function)
       continue;
     if (function->hasAttr(gpu::GPUDialect::getKernelFuncAttrName())) {
+      FailureOr<int64_t> clusterSize = getClusterSize(function);
+      if (failed(clusterSize))
+        return failure();
       kernels.push_back({function.getName().drop_front(kPrefix.size()),
                          defineLaneEntry(function, b),
-                         placeSharedVariables(function, b)});
+                         placeSharedVariables(function, b), *clusterSize});
       convertToHostTypes(kernels.back().entry, b);
     }
     if (failed(modelOps(function, b)))

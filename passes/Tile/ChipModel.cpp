@@ -23,15 +23,25 @@ const Target *tile::lookupTileTarget(StringRef name, Operation *op) {
   return target;
 }
 
-bool tile::gathersRows(KernelOp kernel) {
-  bool gathers = false;
+/// Whether `predicate` holds for any copy or fill.
+template <typename Predicate>
+static bool hasCopy(KernelOp kernel, Predicate predicate) {
+  bool found = false;
   kernel.walk([&](Operation *op) {
     if (auto copy = dyn_cast<CopyOp>(op))
-      gathers |= copy.gathers();
+      found |= predicate(copy);
     else if (auto fill = dyn_cast<FillOp>(op))
-      gathers |= fill.gathers();
+      found |= predicate(fill);
   });
-  return gathers;
+  return found;
+}
+
+bool tile::gathersRows(KernelOp kernel) {
+  return hasCopy(kernel, [](auto copy) { return copy.gathers(); });
+}
+
+bool tile::multicasts(KernelOp kernel) {
+  return hasCopy(kernel, [](auto copy) { return copy.getMulticast(); });
 }
 
 bool tile::isAlwaysPortable(KernelOp kernel) {

@@ -18,6 +18,8 @@ inline constexpr int64_t kWarpgroupWarps = 4;
 /// The multiprocessors of an H100 SXM, for estimates that are made without a
 /// device. A chip with others gets a slower tile, not a wrong one.
 inline constexpr int64_t kUsualProcessors = 132;
+/// The workgroups that share a multicast.
+inline constexpr int64_t kPair = 2;
 inline constexpr int64_t kBarrierBytes = 8;
 /// The most bytes that a lane loads or stores at once.
 inline constexpr int64_t kWidestAccess = 16;
@@ -54,6 +56,9 @@ inline bool hasSpareWarp(KernelOp kernel) {
 
 /// Whether `kernel` has a copy that gathers rows.
 bool gathersRows(KernelOp kernel);
+
+/// Whether `kernel` has a copy that a pair of workgroups share.
+bool multicasts(KernelOp kernel);
 
 /// Whether the chip copies without registers, in a kernel that `gathers` or
 /// not. An offset into one of AMD's buffers does not reach a whole cache.

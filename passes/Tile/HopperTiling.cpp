@@ -147,6 +147,9 @@ Obstacle HopperTiling::checkSplits(const MatmulTile &tile) const {
 Obstacle HopperTiling::checkTile(const MatmulTile &tile) const {
   if (Obstacle misfit = checkSides(tile))
     return misfit;
+  if (std::max(tile.down, tile.across) > kPair || tile.getClusterSize() > kPair)
+    return formatv("expected a cluster of 1x1, 2x1 or 1x2 tiles, got {0}x{1}",
+                   tile.down, tile.across);
   int64_t part = getPartDepth(tile), parts = tile.depth / part;
   if (tile.depth % part != 0 || parts > kMaxParts || countParts() % parts != 0)
     return formatv("expected a depth of up to {0} parts of {1}, which divide "

@@ -33,12 +33,32 @@ struct Scaling {
   }
 };
 
+/// The part of the result that a workgroup computes, and the depth of a step.
+/// A step that is deeper than one copy, or than a block, has several *parts*.
+struct MatmulTile {
+  int64_t rows, columns, depth;
+  /// The workgroups that compute one tile, each for an equal *share* of K.
+  int64_t splits = 1;
+  /// The tiles of a *cluster*, whose workgroups copy their common operand once.
+  int64_t down = 1, across = 1;
+
+  /// From three, four or six numbers, in the order of the fields.
+  static MatmulTile fromNumbers(ArrayRef<int64_t> numbers);
+  /// As few as say all.
+  SmallVector<int64_t> getNumbers() const;
+
+  int64_t getClusterSize() const { return down * across; }
+  int64_t getClusterRows() const { return rows * down; }
+  int64_t getClusterColumns() const { return columns * across; }
+  bool operator==(const MatmulTile &) const = default;
+};
+
 /// A matmul, or siblings that share a kernel, as far as that depends on them.
 struct Matmul {
   explicit Matmul(ArrayRef<ScaledMatmulOp> ops, bool maySplit = true);
 
-  /// The tiles of `columns` that lie side by side in all results.
-  int64_t countTilesAcross(int64_t columns) const;
+  /// The tiles that lie side by side in all results, in whole clusters.
+  int64_t countTilesAcross(const MatmulTile &tile) const;
 
   /// The columns of each result.
   SmallVector<int64_t> widths;
@@ -60,16 +80,6 @@ struct Matmul {
     return getElementBytes(lhs) == 1 || lhsScaling.changesAlongDepth() ||
            rhsScaling.changesAlongDepth();
   }
-};
-
-/// The part of the result that a workgroup computes, and the depth of a step.
-/// A step that is deeper than one copy, or than a block, has several *parts*.
-struct MatmulTile {
-  int64_t rows, columns, depth;
-  /// The workgroups that compute one tile, each for an equal *share* of K.
-  int64_t splits = 1;
-
-  bool operator==(const MatmulTile &) const = default;
 };
 
 /// The kernel that adds the shares has registers for this many columns of all

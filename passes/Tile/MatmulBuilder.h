@@ -39,9 +39,9 @@ private:
   using Scales = std::pair<Value, Value>;
 
   // Which tile a workgroup has: MatmulGrid.cpp.
-  Int countTilesDown();
-  SmallVector<Int> countTilesAcross();
-  void findTile(Int id, Int tilesDown, ArrayRef<Int> ends);
+  Int countClustersDown();
+  SmallVector<Int> countClustersAcross();
+  void findTile(Int id, Int member, Int clustersDown, ArrayRef<Int> ends);
   void findGroup(Int down);
   Value choose(Value Sibling::*operand);
 

@@ -16,25 +16,26 @@ using namespace mlir::sluice::tile;
 /// that run together share their operands in the L2 cache.
 static constexpr int64_t kBandTiles = 16;
 
-Int MatmulBuilder::countTilesDown() {
+Int MatmulBuilder::countClustersDown() {
   Int rows = b.dim(siblings.front().output, 0);
   if (!groups)
-    return rows.ceilDiv(tile.rows).to(b.getI32Type());
+    return rows.ceilDiv(tile.getClusterRows()).to(b.getI32Type());
   auto add = [&](Int, formulas::Span span, ValueRange count) {
-    return SmallVector<Value>{(span.end - span.begin).ceilDiv(tile.rows) +
-                              count[0]};
+    return SmallVector<Value>{
+        (span.end - span.begin).ceilDiv(tile.getClusterRows()) + count[0]};
   };
   return b.wrap(formulas::forEachGroup(b, groups, rows.to(b.getI32Type()),
                                        Value(b.i32(0)), add)[0]);
 }
 
 /// Up to the end of each sibling.
-SmallVector<Int> MatmulBuilder::countTilesAcross() {
+SmallVector<Int> MatmulBuilder::countClustersAcross() {
   SmallVector<Int> ends;
   for (const Sibling &sibling : siblings)
-    ends.push_back(
-        b.dim(sibling.output, 1).ceilDiv(tile.columns).to(b.getI32Type()) +
-        (ends.empty() ? b.i32(0) : ends.back()));
+    ends.push_back(b.dim(sibling.output, 1)
+                       .ceilDiv(tile.getClusterColumns())
+                       .to(b.getI32Type()) +
+                   (ends.empty() ? b.i32(0) : ends.back()));
   return ends;
 }
 
@@ -46,9 +47,9 @@ void MatmulBuilder::findGroup(Int down) {
       return b.select(down >= before, own, earlier);
     };
     return SmallVector<Value>{
-        before + (span.end - span.begin).ceilDiv(tile.rows),
+        before + (span.end - span.begin).ceilDiv(tile.getClusterRows()),
         keep(number.to(b.getI32Type()), found[1]),
-        keep(span.begin + (down - before) * tile.rows, found[2]),
+        keep(span.begin + (down - before) * tile.getClusterRows(), found[2]),
         keep(span.end, found[3])};
   };
   SmallVector<Value> found = formulas::forEachGroup(
@@ -59,15 +60,17 @@ void MatmulBuilder::findGroup(Int down) {
   std::tie(group, row, groupEnd) = std::tie(found[1], found[2], found[3]);
 }
 
-void MatmulBuilder::findTile(Int id, Int tilesDown, ArrayRef<Int> ends) {
-  Int bandSize = ends.back() * kBandTiles;
-  Int bandStart = id / bandSize * kBandTiles, inBand = id % bandSize;
-  Int bandHeight = (tilesDown - bandStart).min(kBandTiles);
+void MatmulBuilder::findTile(Int id, Int member, Int clustersDown,
+                             ArrayRef<Int> ends) {
+  int64_t band = kBandTiles / tile.down;
+  Int bandSize = ends.back() * band;
+  Int bandStart = id / bandSize * band, inBand = id % bandSize;
+  Int bandHeight = (clustersDown - bandStart).min(band);
   Int down = bandStart + inBand % bandHeight;
   if (groups)
     findGroup(down);
   else
-    row = down.to(b.getIndexType()) * tile.rows;
+    row = down.to(b.getIndexType()) * tile.getClusterRows();
 
   Int across = inBand / bandHeight;
   Value first = own = b.i32(0);
@@ -75,7 +78,12 @@ void MatmulBuilder::findTile(Int id, Int tilesDown, ArrayRef<Int> ends) {
     own = b.select(across < end, own, b.i32(static_cast<int64_t>(number) + 1));
     first = b.select(across < end, first, end);
   }
-  column = (across - first).to(b.getIndexType()) * tile.columns;
+  column = (across - first).to(b.getIndexType()) * tile.getClusterColumns();
+  // One of a pair may lie beyond the result. It still takes its turns to copy.
+  if (tile.down > 1)
+    row = member * tile.rows + row;
+  if (tile.across > 1)
+    column = member * tile.columns + column;
   rhs = choose(&Sibling::rhs);
   rhsScales = choose(&Sibling::rhsScale);
 }

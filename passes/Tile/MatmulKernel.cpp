@@ -61,10 +61,13 @@ SmallVector<Value> MatmulBuilder::step(Int k, ValueRange sums) {
   auto depths = llvm::map_to_vector(
       llvm::seq(parts), [&](int64_t part) { return k + part * depth; });
   for (Int at : depths) {
-    copies.push_back(copy(lhs, row, tile.rows, at));
+    CopyOp activations = copy(lhs, row, tile.rows, at);
+    activations.setMulticast(tile.across > 1);
+    copies.push_back(activations);
     for (int64_t first = 0; first < tile.columns; first += productColumns) {
       CopyOp weights = copy(rhs, rhsRow + first, productColumns, at);
       weights.setNontemporal(tiling.streamsRhs(tile));
+      weights.setMulticast(tile.down > 1);
       copies.push_back(weights);
     }
   }
@@ -124,9 +127,9 @@ void MatmulBuilder::write(Value part, Int first, Value output) {
   if (tiling.isPortable() || isSwapped)
     return writeWithinGroup();
   // The tensor memory accelerator stops only at the matrix's own end.
-  Int rows = b.wrap(groupEnd) - row;
-  b.when(rows >= tile.rows, [&] { writeTo(output); });
-  b.when(rows < tile.rows, writeWithinGroup);
+  Int end = b.wrap(row) + tile.rows;
+  b.when(b.wrap(groupEnd) >= end, [&] { writeTo(output); });
+  b.when(b.wrap(groupEnd) < end, writeWithinGroup);
 }
 
 /// Applies the scales that hold for all of K, and writes a strip or part of
@@ -180,13 +183,15 @@ void MatmulBuilder::addShares(Value output) {
     columns = std::gcd(columns,
                        llvm::bit_floor<uint32_t>(kAddedColumns / tile.splits));
   VectorType type = getTileType(tile.rows, columns, b.getF32Type());
-  Int first =
-      b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)) * tile.splits;
+  // A cluster's workgroups are neighbours, and its shares follow each other.
+  int64_t size = tile.getClusterSize();
+  Int id = b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x));
+  Int first = id / size * (size * tile.splits) + id % size;
   b.loop(b.index(0), b.index(tile.columns), b.index(columns), [&](Int offset) {
     Value sum;
     for (int64_t number : llvm::seq(tile.splits)) {
       SmallVector<Value> position =
-          locateShare(first + number, offset / stripColumns);
+          locateShare(first + number * size, offset / stripColumns);
       position[1] = offset % stripColumns;
       Value term = vector::TransferReadOp::create(
           b, type, shares, position, b.f32(0), ArrayRef<bool>{true, true});
@@ -242,20 +247,22 @@ void MatmulBuilder::build() {
   // Dividing in 32 bits is far cheaper, and there are fewer than 2^31 tiles.
   Type i32 = b.getI32Type();
   Int id = b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x)).to(i32);
+  Int member = (id % tile.getClusterSize()).to(b.getIndexType());
+  id = id / tile.getClusterSize();
   share = b.index(0);
   if (stage == MatmulStage::Shares) {
     share = (id % tile.splits).to(b.getIndexType());
     id = id / tile.splits;
   }
-  Int tilesDown = countTilesDown();
-  SmallVector<Int> ends = countTilesAcross();
+  Int clustersDown = countClustersDown();
+  SmallVector<Int> ends = countClustersAcross();
   if (!groups) {
-    findTile(id, tilesDown, ends);
+    findTile(id, member, clustersDown, ends);
     return compute();
   }
   // The launch has workgroups for the most tiles that any sizes could make.
-  b.when(id < tilesDown * ends.back(), [&] {
-    findTile(id, tilesDown, ends);
+  b.when(id < clustersDown * ends.back(), [&] {
+    findTile(id, member, clustersDown, ends);
     b.when(b.wrap(group) < *matmul.groups, [&] { compute(); });
     b.when(b.wrap(group) >= *matmul.groups, [&] { clear(); });
   });

@@ -48,10 +48,23 @@ Matmul::Matmul(ArrayRef<ScaledMatmulOp> ops, bool maySplit)
   rhsScaling = getScaling(op.getRhsBlock(), rhs);
 }
 
-int64_t Matmul::countTilesAcross(int64_t columns) const {
+int64_t Matmul::countTilesAcross(const MatmulTile &tile) const {
   return llvm::sum_of(llvm::map_range(widths, [&](int64_t width) {
-    return llvm::divideCeilSigned(width, columns);
+    return llvm::divideCeilSigned(width, tile.getClusterColumns()) *
+           tile.across;
   }));
+}
+
+MatmulTile MatmulTile::fromNumbers(ArrayRef<int64_t> numbers) {
+  SmallVector<int64_t> all(numbers);
+  all.resize(6, 1);
+  return {all[0], all[1], all[2], all[3], all[4], all[5]};
+}
+
+SmallVector<int64_t> MatmulTile::getNumbers() const {
+  SmallVector<int64_t> all = {rows, columns, depth, splits, down, across};
+  all.truncate(down != 1 || across != 1 ? 6 : splits != 1 ? 4 : 3);
+  return all;
 }
 
 int64_t Tiling::getMaxDepth() const {
@@ -118,6 +131,5 @@ std::optional<MatmulTile> tile::getRequestedTile(ScaledMatmulOp op) {
   std::optional<ArrayRef<int64_t>> sizes = op.getTile();
   if (!sizes)
     return std::nullopt;
-  return MatmulTile{(*sizes)[0], (*sizes)[1], (*sizes)[2],
-                    sizes->size() > 3 ? (*sizes)[3] : 1};
+  return MatmulTile::fromNumbers(*sizes);
 }

@@ -57,9 +57,9 @@ template <typename Number>
 static Number estimate(const Tiling &tiling, const MatmulTile &tile,
                        Number rows) {
   rows = rows.ceilDiv(tiling.matmul.groups.value_or(1));
-  int64_t across = tiling.matmul.countTilesAcross(tile.columns) *
-                   tiling.matmul.groups.value_or(1);
-  Number down = rows.ceilDiv(tile.rows);
+  int64_t across =
+      tiling.matmul.countTilesAcross(tile) * tiling.matmul.groups.value_or(1);
+  Number down = rows.ceilDiv(tile.getClusterRows()) * tile.down;
   Tiling::Cycles cycles = tiling.estimateCycles(tile);
   Number tiles = down * across, missing = down * tile.rows - rows;
   Number time = (tiles * tile.splits).ceilDiv(kUsualProcessors) * cycles.tile +
@@ -181,8 +181,8 @@ MatmulVariants::MatmulVariants(ArrayRef<ScaledMatmulOp> ops,
 static void sortTilesBy(MutableArrayRef<MatmulTile> tiles,
                         function_ref<int64_t(const MatmulTile &)> getCost) {
   llvm::sort(tiles, [&](const MatmulTile &a, const MatmulTile &b) {
-    return std::tuple(getCost(a), a.rows, a.columns) <
-           std::tuple(getCost(b), b.rows, b.columns);
+    return std::tuple(getCost(a), a.getNumbers()) <
+           std::tuple(getCost(b), b.getNumbers());
   });
 }
 
@@ -228,9 +228,11 @@ static Int countTiles(KernelBuilder &b, const Matmul &matmul,
                       ValueRange outputs, const MatmulTile &tile) {
   Int across = b.index(0);
   for (Value output : outputs)
-    across = across + b.dim(output, 1).ceilDiv(tile.columns);
-  Int rows = b.dim(outputs.front(), 0), down = rows.ceilDiv(tile.rows);
-  return (matmul.groups ? (down + *matmul.groups).min(rows) : down) * across;
+    across = across + b.dim(output, 1).ceilDiv(tile.getClusterColumns());
+  Int rows = b.dim(outputs.front(), 0),
+      down = rows.ceilDiv(tile.getClusterRows());
+  return (matmul.groups ? (down + *matmul.groups).min(rows) : down) * across *
+         tile.getClusterSize();
 }
 
 /// A timing is a better guide than no estimate, and than an estimate while the
@@ -238,7 +240,8 @@ static Int countTiles(KernelBuilder &b, const Matmul &matmul,
 static int64_t getFewestRows(const Tiling &tiling, const TunedTile &entry) {
   if (tiling.isPortable())
     return 1;
-  int64_t inWholeTiles = (entry.rows - 1) / entry.tile.rows * entry.tile.rows;
+  int64_t inWholeTiles =
+      llvm::alignDown(entry.rows - 1, entry.tile.getClusterRows());
   return std::max(entry.rows / 2, tiling.matmul.groups ? 0 : inWholeTiles) + 1;
 }
 
@@ -282,9 +285,10 @@ MatmulVariants::boundWorkgroups(const MatmulTile &tile) const {
   int64_t most = isEstimated ? kMostShares : 0;
   for (const TunedTile &entry : tuned)
     if (entry.tile == tile)
-      most = std::max(most, llvm::divideCeilSigned(entry.rows, tile.rows) *
-                                tiling.matmul.countTilesAcross(tile.columns) *
-                                tile.splits);
+      most = std::max(
+          most, llvm::divideCeilSigned(entry.rows, tile.getClusterRows()) *
+                    tile.down * tiling.matmul.countTilesAcross(tile) *
+                    tile.splits);
   return most;
 }
 

@@ -66,8 +66,11 @@ static void persist(KernelOp kernel) {
     KernelBuilder b(launch.getLoc(), launch);
     Int workgroups = b.wrap(launch.getWorkgroups());
     launch.getInputsMutable().append(Value(workgroups));
-    launch.getWorkgroupsMutable().assign(
-        workgroups.min(ProcessorCountOp::create(b).getCount()));
+    Int resident = b.wrap(ProcessorCountOp::create(b));
+    // With an even stride, the two of a pair stay together.
+    if (multicasts(kernel))
+      resident = (resident / kPair).max(1) * kPair;
+    launch.getWorkgroupsMutable().assign(workgroups.min(resident));
   }
 }
 

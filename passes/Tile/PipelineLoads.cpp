@@ -55,7 +55,7 @@ static SmallVector<FillOp> moveToRing(WaitTilesOp wait, int64_t slots) {
     b.setInsertionPoint(copy);
     fills.push_back(FillOp::create(b, copy.getLoc(), queue, copy.getSource(),
                                    copy.getIndices(), copy.getWholeDims(),
-                                   copy.getNontemporal()));
+                                   copy.getNontemporal(), copy.getMulticast()));
     source.set(queue);
     copy.erase();
   }

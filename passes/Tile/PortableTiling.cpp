@@ -109,6 +109,8 @@ LayoutAttr PortableTiling::getLayout(const MatmulTile &tile) const {
 Obstacle PortableTiling::checkTile(const MatmulTile &tile) const {
   if (tile.splits != 1)
     return "only Hopper's schedule splits K";
+  if (tile.down != 1 || tile.across != 1)
+    return "only Hopper's schedule has clusters";
   for (int64_t side : {tile.rows, tile.columns})
     if (side % kColumnStep != 0 || side > kMaxSide)
       return formatv("expected rows and columns that are multiples of {0} up "

@@ -61,9 +61,8 @@ std::string tile::describeMatmul(ArrayRef<ScaledMatmulOp> ops,
 }
 
 std::string tile::formatTile(const MatmulTile &tile) {
-  std::string text =
-      formatv("{0}x{1}x{2}", tile.rows, tile.columns, tile.depth);
-  return tile.splits == 1 ? text : text + "x" + std::to_string(tile.splits);
+  SmallVector<int64_t> numbers = tile.getNumbers();
+  return formatv("{0:$[x]}", llvm::iterator_range(numbers));
 }
 
 /// The words of a line, with one space between them and without its comment.
@@ -90,11 +89,11 @@ Obstacle TuningFile::parse(size_t line) {
   if (line == 0)
     return checkTuningHeader(lines[line]);
   static const llvm::Regex pattern(
-      formatv(
-          "^({1}( portable)? {1}{2} {1}{2} {1} n={0}(\\+{0})* k={0}"
-          "( groups={0})?( dynamic)?) m=({3}) tile=({3})x({3})x({3})(x{3})?$",
-          "[1-9][0-9]*", "[a-z][A-Za-z0-9_]*", "(\\[-?[0-9]+,-?[0-9]+])?",
-          "[1-9][0-9]{0,8}")
+      formatv("^({1}( portable)? {1}{2} {1}{2} {1} n={0}(\\+{0})* k={0}"
+              "( groups={0})?( dynamic)?) m=({3}) "
+              "tile=({3}x{3}x{3}(x{3}|x{3}x{3}x{3})?)$",
+              "[1-9][0-9]*", "[a-z][A-Za-z0-9_]*", "(\\[-?[0-9]+,-?[0-9]+])?",
+              "[1-9][0-9]{0,8}")
           .str());
   constexpr size_t kMaxEntryBytes = 1000;
   std::string words = takeWords(lines[line]);
@@ -104,13 +103,14 @@ Obstacle TuningFile::parse(size_t line) {
   if (words.size() > kMaxEntryBytes || !pattern.match(words, &parts))
     return "expected an entry like 'sm_90a f8E4M3FN[1,128] f8E4M3FN[128,128] "
            "bf16 n=4096 k=7168 m=64 tile=64x128x128'";
-  auto numbers = llvm::map_to_vector(
-      ArrayRef(parts).take_back(5), [](StringRef digits) -> int64_t {
-        return digits.empty() ? 1 : std::stoll(digits.ltrim('x').str());
-      });
-  auto [known, isNew] = entries[parts[1]].try_emplace(
-      numbers[0],
-      Entry{{numbers[1], numbers[2], numbers[3], numbers[4]}, line});
+  auto toNumber = [](StringRef digits) -> int64_t {
+    return std::stoll(digits.str());
+  };
+  StringRef rows = parts.end()[-3], sizes = parts.end()[-2];
+  auto tile = MatmulTile::fromNumbers(
+      llvm::map_to_vector(llvm::split(sizes, 'x'), toNumber));
+  auto [known, isNew] =
+      entries[parts[1]].try_emplace(toNumber(rows), Entry{tile, line});
   if (!isNew)
     return formatv("line {0} is for the same matmul and rows",
                    known->second.line + 1);

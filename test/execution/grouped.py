@@ -69,6 +69,8 @@ case([3, 0, 4], 8, 21, 70, ("f32",), (E4M3, (7, 3)))
 if HAS_SWAPPED_TILES:
     case([17, 0, 16, 3], 40, 200, 256, tile="16, 64, 256")
     case([140, 0, 128], 270, 272, 128, tile="128, 256, 128")
+    case([140, 0, 30], 300, 136, 256, tile="64, 48, 128, 1, 2, 1")
+    case([140, 0, 30], 300, 136, 256, tile="64, 48, 128, 1, 1, 2")
 
 messages = batch.run(TARGET, sys.argv[2:])
 assert messages.count("plain kernel") == (TARGET not in ("cpu", "decomposed")), messages

@@ -13,16 +13,17 @@ using namespace sluice::simulator;
 
 LaneCopy::LaneCopy(Site site, Lane &lane, Address to, Address from,
                    uint32_t bytes, uint32_t sourceBytes, uint32_t alignment) {
-  Launch &launch = lane.workgroup.launch;
+  GlobalMemory &global = lane.workgroup.launch.global;
+  SharedMemory &shared = lane.workgroup.shared;
   if (sourceBytes > bytes)
     fault(site, "has a source of %u bytes for a copy of %u", sourceBytes,
           bytes);
   if (sourceBytes != 0)
-    source = {launch.global.access(site, from, sourceBytes, alignment, Read),
+    source = {global.access(site, from, sourceBytes, alignment, Read),
               sourceBytes};
-  flight = launch.shared.begin(
-      site, lane, launch.shared.locate(site, to, bytes, alignment, Write),
-      Write, Generic);
+  flight =
+      shared.begin(site, lane, shared.locate(site, to, bytes, alignment, Write),
+                   Write, Generic);
 }
 
 void LaneCopy::land(SharedMemory &shared, Stamp stamp) const {

@@ -5,6 +5,7 @@ find_library(SLUICE_BOOST_CONTEXT NAMES libboost_context.a boost_context REQUIRE
 add_library(SluiceSimulator SHARED
   AsyncCopies.cpp
   Clock.cpp
+  Cluster.cpp
   Fault.cpp
   GlobalMemory.cpp
   Interface.cpp

@@ -22,7 +22,11 @@
 
 namespace sluice::simulator {
 
-/// A lane, by its number in the workgroup, or a unit that completes copies.
+/// The most that a workgroup has.
+inline constexpr int64_t kMaxLanes = 1024;
+
+/// A lane, or a unit that completes copies. The lanes of a cluster's second
+/// workgroup count from kMaxLanes.
 using Agent = uint16_t;
 using Time = uint32_t;
 

@@ -42,12 +42,12 @@ Address simulator::sluiceSimDeclare(void *pointer, uint64_t bytes,
 void *simulator::sluiceSimAccess(Site site, Address address, uint32_t bytes,
                                  uint32_t alignment, Use use) {
   const Lane &lane = Lane::current();
-  Launch &launch = lane.workgroup.launch;
   if (!isShared(address))
-    return launch.global.access(site, address, bytes, alignment, use);
-  return launch.shared.access(
-      site, lane, launch.shared.locate(site, address, bytes, alignment, use),
-      use);
+    return lane.workgroup.launch.global.access(site, address, bytes, alignment,
+                                               use);
+  SharedMemory &shared = lane.workgroup.shared;
+  return shared.access(
+      site, lane, shared.locate(site, address, bytes, alignment, use), use);
 }
 
 void simulator::sluiceSimCheck(Site site, uint32_t hasFailed,

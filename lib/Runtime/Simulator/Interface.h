@@ -69,6 +69,8 @@ struct Kernel {
   int64_t dynamicSharedStart;
   /// The most shared memory that the chip gives a workgroup.
   int64_t sharedLimit;
+  /// The workgroups, side by side along x, that run together: 1 or 2.
+  int64_t clusterSize;
 };
 
 //===----------------------------------------------------------------------===//

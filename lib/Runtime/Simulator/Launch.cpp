@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Runtime/Simulator/Workgroup.h"
+#include "Runtime/Simulator/Cluster.h"
 
 #include <charconv>
 #include <cinttypes>
@@ -20,7 +20,6 @@ using runtime::fail;
 /// So few that a persistent kernel loops even over a small problem.
 static constexpr int64_t kProcessors = 3;
 
-static constexpr int64_t kMaxLanes = 1024;
 static constexpr uint64_t kDefaultSeconds = 60;
 
 using Sizes = std::array<int64_t, 3>;
@@ -61,6 +60,11 @@ static SluiceStatus checkLimits(const Kernel &kernel, Sizes grid, Sizes block,
         "launching %s: no device has a grid of %" PRId64 "x%" PRId64 "x%" PRId64
         " blocks of %" PRId64 "x%" PRId64 "x%" PRId64 " threads",
         kernel.name, grid[0], grid[1], grid[2], block[0], block[1], block[2]);
+  if (grid[0] % kernel.clusterSize != 0)
+    return fail(SLUICE_DEVICE_ERROR,
+                "launching %s: %" PRId64
+                " workgroups along x do not make whole clusters of %" PRId64,
+                kernel.name, grid[0], kernel.clusterSize);
   if (sharedBytes > kernel.sharedLimit)
     return fail(SLUICE_DEVICE_ERROR,
                 "launching %s: it needs %" PRId64 " bytes of shared memory, "
@@ -69,24 +73,24 @@ static SluiceStatus checkLimits(const Kernel &kernel, Sizes grid, Sizes block,
   return SLUICE_OK;
 }
 
-static SluiceStatus runWorkgroups(Launch &launch) {
-  uint64_t count = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+static SluiceStatus runClusters(Launch &launch) {
+  uint64_t count = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2] /
+                   launch.kernel.clusterSize;
   uint64_t first = launch.random() % count;
   bool isBackwards = launch.random() % 2;
   // A collective's workgroup waits for its namesakes on the other ranks.
   if (!Call::current().mailboxes.empty())
     first = isBackwards = false;
   for (uint64_t i = 0; i < count; ++i) {
-    Size3 id = delinearize((first + (isBackwards ? count - i : i)) % count,
-                           launch.grid);
+    Cluster cluster(launch, (first + (isBackwards ? count - i : i)) % count);
     try {
-      Workgroup(launch, id).run();
+      cluster.run();
     } catch (const Fault &found) {
       return fail(SLUICE_DEVICE_ERROR,
-                  "%s\n  in workgroup (%u, %u, %u) of %s, with "
-                  "SLUICE_SIM_SEED=%" PRIu64,
-                  found.message.c_str(), id[0], id[1], id[2],
-                  launch.kernel.name, launch.seed);
+                  "%s\n  in %s of %s, with SLUICE_SIM_SEED=%" PRIu64,
+                  found.message.c_str(),
+                  Workgroup::current().describe().c_str(), launch.kernel.name,
+                  launch.seed);
     }
   }
   return SLUICE_OK;
@@ -109,8 +113,9 @@ static SluiceStatus simulate(const Kernel &kernel, Sizes grid, Sizes block,
                   seed,
                   seconds,
                   GlobalMemory(Call::current()),
-                  SharedMemory(sharedEnd, kernel.warpSize)};
-    return runWorkgroups(launch);
+                  std::vector(kernel.clusterSize,
+                              SharedMemory(sharedEnd, kernel.warpSize))};
+    return runClusters(launch);
   } catch (const std::bad_alloc &) {
     return fail(SLUICE_DEVICE_ERROR, "out of memory while simulating %s",
                 kernel.name);

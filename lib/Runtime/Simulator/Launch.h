@@ -26,8 +26,9 @@ struct Launch {
   /// The processor time that one workgroup may take.
   uint64_t seconds;
   GlobalMemory global;
-  /// Workgroups run one after another, and take turns with this.
-  SharedMemory shared;
+  /// One for each workgroup of a cluster. Clusters run one after another, and
+  /// take turns with these.
+  std::vector<SharedMemory> shared;
   /// The source of every choice that the chip is free to make.
   std::mt19937_64 random{seed};
 };

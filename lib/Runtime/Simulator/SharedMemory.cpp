@@ -48,6 +48,9 @@ SharedMemory::Range SharedMemory::locate(Site site, Address address,
                                          Use use) const {
   if (!isShared(address))
     fault(site, "expects an address in shared memory");
+  if (getMappedRank(address))
+    fault(site, "has an address from mapa, which the simulator models only for "
+                "arrivals");
   auto offset = static_cast<uint32_t>(address);
   if (offset < kSharedStart || size_t{offset} + bytes > contents.size())
     fault(site,
@@ -76,11 +79,15 @@ void SharedMemory::checkOrder(const Clock &clock, uint32_t cell,
   if (problem)
     fault(record.site,
           "%s offset %u of shared memory after the %s of %s in lane %u of "
-          "warp %u, %s",
+          "warp %u%s, %s",
           describe(Use(record.use)),
           getFirstOffset(cell, earlier.bytes & record.bytes),
           earlier.use & Write ? "write" : "read", describe(earlier.site),
-          earlier.lane % warpSize, earlier.lane / warpSize, problem);
+          earlier.lane % warpSize,
+          static_cast<uint32_t>(earlier.lane % kMaxLanes) / warpSize,
+          (earlier.lane ^ record.lane) < kMaxLanes ? ""
+                                                   : " of the other workgroup",
+          problem);
 }
 
 void SharedMemory::visit(const Clock &clock, Range range, Record record) {

@@ -17,6 +17,8 @@
 #include "Runtime/Simulator/Clock.h"
 #include "Runtime/Simulator/Interface.h"
 
+#include <optional>
+
 namespace sluice::simulator {
 
 struct Lane;
@@ -27,6 +29,17 @@ inline bool isShared(Address address) {
 
 inline Address getSharedAddress(uint32_t offset) {
   return Address{kSharedWindow + offset};
+}
+
+/// The same place in the shared memory of a cluster's workgroup.
+inline Address mapToRank(Address address, uint32_t rank) {
+  return Address{static_cast<uint64_t>(address) + (uint64_t{rank + 1} << 32)};
+}
+
+/// The rank that `address` has been mapped to, if any.
+inline std::optional<uint32_t> getMappedRank(Address address) {
+  uint64_t rank = ((static_cast<uint64_t>(address) - kSharedWindow) >> 32) - 1;
+  return rank < 2 ? std::optional<uint32_t>(rank) : std::nullopt;
 }
 
 class SharedMemory {

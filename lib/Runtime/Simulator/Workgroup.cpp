@@ -7,9 +7,10 @@
 
 #include "Runtime/Simulator/Workgroup.h"
 
+#include "Runtime/Simulator/Cluster.h"
+
 #include <cinttypes>
 #include <ctime>
-#include <thread>
 #include <utility>
 
 using namespace sluice::simulator;
@@ -20,8 +21,6 @@ static constexpr uint64_t kLogMostTurns = 16;
 
 /// The turns of loops after which a lane lets others run.
 static constexpr uint32_t kTurnsPerPause = 1024;
-
-static constexpr std::chrono::microseconds kSleep(50);
 
 static thread_local Workgroup *currentWorkgroup;
 
@@ -161,26 +160,29 @@ std::string Barrier::describe() const {
 // The scheduler
 //===----------------------------------------------------------------------===//
 
-Workgroup::Workgroup(Launch &launch, Size3 id) : launch(launch), id(id) {
+Workgroup::Workgroup(Cluster &cluster, uint32_t rank, Size3 id)
+    : cluster(cluster), launch(cluster.launch), shared(launch.shared[rank]),
+      id(id) {
   uint32_t count = launch.block[0] * launch.block[1] * launch.block[2];
   auto warpSize = static_cast<uint32_t>(launch.kernel.warpSize);
   warps.resize((count + warpSize - 1) / warpSize);
   lanes.reserve(count);
   for (uint32_t thread = 0; thread < count; ++thread) {
     Warp &warp = warps[thread / warpSize];
-    Lane &lane = lanes.emplace_back(*this, warp, thread, thread % warpSize);
+    Lane &lane = lanes.emplace_back(*this, warp, thread, thread % warpSize,
+                                    rank * kMaxLanes + thread);
     warp.index = thread / warpSize;
     warp.lanes = {&lane - lane.index, lane.index + 1};
     warp.ready = warp.alive |= lane.getBit();
   }
-  nextAgent = count;
-  launch.shared.reset();
-  currentWorkgroup = this;
+  shared.reset();
 }
 
 Workgroup::~Workgroup() { currentWorkgroup = nullptr; }
 
 Workgroup &Workgroup::current() { return *currentWorkgroup; }
+
+void Workgroup::enter() { currentWorkgroup = this; }
 
 void Workgroup::start(Lane &lane) {
   auto body = [this, &lane](context::fiber &&scheduler) {
@@ -199,6 +201,7 @@ void Workgroup::start(Lane &lane) {
     warp.ready = (warp.ready | warp.meeting) & warp.alive;
     if (warp.alive == 0)
       barrier.update();
+    cluster.barrier.excuse(lane);
     return std::move(lane.fiber);
   };
   lane.fiber =
@@ -206,6 +209,7 @@ void Workgroup::start(Lane &lane) {
 }
 
 void Workgroup::runWarp(Warp &warp) {
+  enter();
   uint64_t turns = uint64_t{1} << launch.random() % kLogMostTurns;
   for (; turns != 0 && warp.ready != 0; --turns) {
     auto from =
@@ -227,28 +231,17 @@ bool Workgroup::wakeSleepers() {
     wakes |= warp.asleep != 0;
     warp.ready |= std::exchange(warp.asleep, 0);
   }
-  if (wakes)
-    std::this_thread::sleep_for(kSleep);
   return wakes;
 }
 
-void Workgroup::run() {
-  std::vector<Warp *> ready;
-  while (true) {
-    ready.clear();
-    for (Warp &warp : warps)
-      if (warp.ready != 0)
-        ready.push_back(&warp);
-    if (!ready.empty())
-      runWarp(*ready[launch.random() % ready.size()]);
-    else if (!wakeSleepers())
-      break;
-  }
-  for (const Warp &warp : warps)
-    if (warp.alive != 0)
-      throw Fault{describeDeadlock(*this)};
+void Workgroup::finish() {
+  enter();
   for (auto &[kind, unit] : units)
     unit->finish();
+}
+
+std::string Workgroup::describe() const {
+  return print("workgroup (%u, %u, %u)", id[0], id[1], id[2]);
 }
 
 void Workgroup::checkTime(Site site) {

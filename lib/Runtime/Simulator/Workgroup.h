@@ -27,6 +27,8 @@
 
 namespace sluice::simulator {
 
+class Cluster;
+
 /// A bit for each lane of a warp, which has 32 or 64.
 using LaneMask = uint64_t;
 
@@ -87,9 +89,10 @@ struct Gathered {
 };
 
 struct Lane {
-  Lane(Workgroup &workgroup, Warp &warp, uint32_t thread, uint32_t index)
+  Lane(Workgroup &workgroup, Warp &warp, uint32_t thread, uint32_t index,
+       Agent agent)
       : workgroup(workgroup), warp(warp), thread(thread), index(index),
-        clock(thread) {}
+        clock(agent) {}
 
   static Lane &current();
 
@@ -197,15 +200,27 @@ public:
 
 class Workgroup {
 public:
-  Workgroup(Launch &launch, Size3 id);
+  Workgroup(Cluster &cluster, uint32_t rank, Size3 id);
   Workgroup(const Workgroup &) = delete;
   Workgroup &operator=(const Workgroup &) = delete;
   ~Workgroup();
 
   static Workgroup &current();
 
-  /// Runs all lanes to their end, or throws a `Fault`.
-  void run();
+  /// Makes this the workgroup that faults are reported for.
+  void enter();
+
+  /// Runs a warp's lanes for a while, or throws a `Fault`.
+  void runWarp(Warp &warp);
+
+  /// Returns whether any lane was asleep.
+  bool wakeSleepers();
+
+  /// Checks what the units have left undone.
+  void finish();
+
+  /// "workgroup (1, 0, 0)".
+  std::string describe() const;
 
   /// The workgroup's `T`, a `Unit`, which is made from it on first use.
   template <typename T>
@@ -218,10 +233,9 @@ public:
         *units.emplace_back(&kind, std::make_unique<T>(*this)).second);
   }
 
-  /// An agent that is no lane.
-  Agent createAgent() { return nextAgent++; }
-
+  Cluster &cluster;
   Launch &launch;
+  SharedMemory &shared;
   const Size3 id;
   /// Before the lanes, as their fibers end on these.
   Stacks stacks;
@@ -233,13 +247,9 @@ private:
   friend struct Lane;
 
   void start(Lane &lane);
-  void runWarp(Warp &warp);
-  /// Returns whether any lane was asleep.
-  bool wakeSleepers();
   void checkTime(Site site);
 
   std::vector<std::pair<const void *, std::unique_ptr<Unit>>> units;
-  Agent nextAgent;
   Lane *running = nullptr;
   std::exception_ptr failure;
   /// The thread's processor time, when a loop first took long.

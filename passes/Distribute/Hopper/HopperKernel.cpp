@@ -67,11 +67,18 @@ void HopperDistributor::extendFunction(gpu::GPUFuncOp function) {
     (void)function.insertArgument(function.getNumArguments(),
                                   b.getType<LLVM::LLVMPointerType>(), byValue,
                                   b.getLoc());
+  if (multicasts(kernel))
+    function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
+                      b.getDenseI32ArrayAttr({kPair, 1, 1}));
 }
 
 void HopperDistributor::extendLaunch(LaunchOp launch,
                                      SmallVector<Value> &operands) {
   Int isIdle = b.wrap(launch.getWorkgroups()).equals(0);
+  if (multicasts(kernel))
+    cf::AssertOp::create(b, (b.wrap(launch.getWorkgroups()) % kPair).equals(0),
+                         "sluice_tile.launch: expected an even number of "
+                         "workgroups where the kernel multicasts");
   for (auto [argument, box] : plan.boxes) {
     Value matrix = operands[cast<BlockArgument>(argument).getArgNumber()];
     // No tensor map can describe an empty matrix, and only a store looks first.
@@ -102,7 +109,12 @@ void HopperDistributor::buildBody(const Workgroup &workgroup, Int warp,
       lanes.initializeTurns();
     NVVM::FenceMbarrierInitOp::create(b);
   });
-  NVVM::Barrier0Op::create(b);
+  if (multicasts(kernel)) {
+    NVVM::ClusterArriveRelaxedOp::create(b, /*aligned=*/nullptr);
+    NVVM::ClusterWaitOp::create(b, /*aligned=*/nullptr);
+  } else {
+    NVVM::Barrier0Op::create(b);
+  }
 
   lanes.distributeKernel(kernel);
   lanes.finishCopies();

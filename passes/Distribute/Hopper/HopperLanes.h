@@ -24,7 +24,8 @@ public:
               const AppendRuns &appends)
       : Lanes(b, workgroup, warp, mapping), plan(plan), appends(appends) {}
 
-  /// Waits until the lanes' own copies are done with shared memory.
+  /// Waits until the lanes' own copies, and any pair's other workgroup, are
+  /// done with shared memory.
   void finishCopies();
   void initializeBarriers(RingOp ring);
   void initializeTurns();
@@ -52,9 +53,12 @@ private:
   void awaitTurn();
   void passTurn();
   void arriveAsWarp(Value barrier);
+  /// The same at the barriers of both workgroups of a pair.
+  void arriveInPair(Value barrier);
   /// Whether the running step of `loop` is not its last.
   Int goesOn(scf::ForOp loop);
   void synchronizeWarp();
+  void inCopyingWarp(FillOp fill, function_ref<void()> body);
   void inOneLane(function_ref<void()> body);
 
   // Global memory, through shared memory: Stores.cpp.
@@ -81,6 +85,8 @@ private:
   /// By queue for appending, and by ring for waiting.
   DenseMap<std::pair<Operation *, Value>, Cursor> cursors;
   DenseMap<Operation *, Value> slotsByWait;
+  /// The last fill of a run that multicasts, for each ring that has one.
+  llvm::MapVector<RingOp, FillOp> multicastsByRing;
   Value turnPhase;
   /// For each loop that waits ahead, a variable for each read of a step.
   DenseMap<Operation *, SmallVector<Value>> readsAhead;

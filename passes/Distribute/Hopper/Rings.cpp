@@ -9,6 +9,10 @@
 // has arrived, and "free" when every waiting warp has released the slot. Each
 // end of a queue keeps a cursor: its next slot, and the parity of its round.
 //
+// The two workgroups of a pair take turns to start a multicast, which lands in
+// the same slot of both. So a slot of its ring is free only once the warps of
+// both have released it.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Distribute/Hopper/HopperLanes.h"
@@ -32,6 +36,20 @@ static bool isStored(Value queue) {
     return isa<WaitTilesOp>(wait) &&
            llvm::any_of(wait->getUsers(), llvm::IsaPred<StoreOp>);
   });
+}
+
+static bool isMulticast(Operation *op) {
+  auto fill = dyn_cast<FillOp>(op);
+  return fill && fill.getMulticast();
+}
+
+static bool isPaired(RingOp ring) {
+  return llvm::any_of(ring->getUsers(), isMulticast);
+}
+
+static Type getClusterPointerType(Builder &b) {
+  return b.getType<LLVM::LLVMPointerType>(
+      static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
 }
 
 Value HopperLanes::getBarrier(RingOp ring, Int slot, bool free) {
@@ -76,7 +94,7 @@ void HopperLanes::initializeBarriers(RingOp ring) {
   int64_t producers = appends.countArrivals(ring), consumers = 0;
   for (Operation *user : ring->getUsers())
     if (isa<WaitTilesOp>(user))
-      consumers = getWarpsRunning(user);
+      consumers = getWarpsRunning(user) * (isPaired(ring) ? kPair : 1);
   if (consumers == 0)
     return;
   b.loop(b.i32(0), b.i32(ring.getSlotsAttr().getInt()), b.i32(1),
@@ -152,6 +170,15 @@ void HopperLanes::arriveAsWarp(Value barrier) {
   });
 }
 
+void HopperLanes::arriveInPair(Value barrier) {
+  synchronizeWarp();
+  b.when(b.wrap(workgroup.lane) < kPair, [&] {
+    Value mapped = NVVM::MapaOp::create(b, getClusterPointerType(b), barrier,
+                                        workgroup.lane);
+    NVVM::MBarrierArriveOp::create(b, TypeRange(), mapped, /*count=*/Value());
+  });
+}
+
 void HopperLanes::startCopy(FillOp fill, Int slot, Value barrier) {
   auto coordinate = [&](Value index) -> Value {
     return b.wrap(mapping.lookup(index)).to(b.getI32Type());
@@ -159,13 +186,22 @@ void HopperLanes::startCopy(FillOp fill, Int slot, Value barrier) {
   Value policy;
   if (fill.getNontemporal())
     policy = createAssembly(b, b.getI64Type(), ValueRange(), kEvictFirst, "=l");
-  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, sharedAt(plan.getTileOffset(fill.getQueue(), slot)),
-      getTensorMap(fill.getSource(), fill.getQueue().getType().getTile()),
-      {coordinate(fill.getColumn()), coordinate(fill.getRow())}, barrier,
-      /*im2colOffsets=*/{}, /*multicastMask=*/Value(), policy,
-      NVVM::TMALoadMode::TILE, /*isCTAOnly=*/true, /*group=*/nullptr,
-      /*predicate=*/Value());
+  auto copyTo = [&](Value tile, Value workgroups) {
+    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+        b, tile,
+        getTensorMap(fill.getSource(), fill.getQueue().getType().getTile()),
+        {coordinate(fill.getColumn()), coordinate(fill.getRow())}, barrier,
+        /*im2colOffsets=*/{}, workgroups, policy, NVVM::TMALoadMode::TILE,
+        /*isCTAOnly=*/!workgroups, /*group=*/nullptr, /*predicate=*/Value());
+  };
+  Value tile = sharedAt(plan.getTileOffset(fill.getQueue(), slot));
+  if (!fill.getMulticast())
+    return copyTo(tile, /*workgroups=*/Value());
+  Int id = b.wrap(gpu::BlockIdOp::create(b, gpu::Dimension::x));
+  b.when(((id.to(b.getI32Type()) + slot) % kPair).equals(0), [&] {
+    copyTo(LLVM::AddrSpaceCastOp::create(b, getClusterPointerType(b), tile),
+           b.constant(b.getI16Type(), (1 << kPair) - 1));
+  });
 }
 
 void HopperLanes::gather(ArrayRef<FillOp> fills) {
@@ -192,8 +228,10 @@ void HopperLanes::distributeFill(FillOp last) {
   int64_t bytes = 0;
   for (FillOp fill : fills)
     bytes += getTileBytes(fill.getQueue().getType().getTile());
-  auto issue = [&] {
-    auto ring = last.getQueue().getDefiningOp<RingOp>();
+  auto ring = last.getQueue().getDefiningOp<RingOp>();
+  if (llvm::any_of(fills, isMulticast))
+    multicastsByRing.try_emplace(ring, last);
+  inCopyingWarp(last, [&] {
     limitEarlyCopies(last, bytes);
     Int slot = acquire(ring, last.getQueue());
     inOneLane([&] {
@@ -204,11 +242,14 @@ void HopperLanes::distributeFill(FillOp last) {
       for (FillOp fill : fills)
         startCopy(fill, slot, full);
     });
-  };
-  if (getWarpsRunning(last) == 1)
-    issue();
+  });
+}
+
+void HopperLanes::inCopyingWarp(FillOp fill, function_ref<void()> body) {
+  if (getWarpsRunning(fill) == 1)
+    body();
   else
-    b.when(warp.equals(0), issue);
+    b.when(warp.equals(0), body);
 }
 
 void HopperLanes::distributePut(PutOp last) {
@@ -249,11 +290,18 @@ void HopperLanes::distributeRelease(ReleaseOp release) {
   auto wait = release.getOperand(0).getDefiningOp<WaitTilesOp>();
   if (llvm::any_of(wait->getUsers(), llvm::IsaPred<StoreOp>))
     awaitStores();
-  arriveAsWarp(
-      getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true));
+  Value barrier =
+      getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true);
+  isPaired(wait.getRing()) ? arriveInPair(barrier) : arriveAsWarp(barrier);
 }
 
 void HopperLanes::finishCopies() {
+  // The barriers must outlast the other workgroup's arrivals.
+  for (auto [ring, fill] : multicastsByRing)
+    inCopyingWarp(fill, [&] {
+      b.loop(b.i32(0), b.i32(ring.getSlotsAttr().getInt()), b.i32(1),
+             [&](Int) { acquire(ring, fill.getQueue()); });
+    });
   if (hasGathered) {
     NVVM::CpAsyncCommitGroupOp::create(b);
     NVVM::CpAsyncWaitGroupOp::create(b, 0);

@@ -61,6 +61,15 @@ case((8, 64, 256, 4), 11, 130, 2048)
 case((64, 48, 128, 3), 70, 200, 384, (E4M3, (1, -1)), (E4M3, (1, -1)))
 case((128, 256, 128, 2), 130, 300, 1024, (E4M3, (1, 256)))
 case((16, 64, 64, 2), 9, 70, 256, ("bf16",))
+# Clusters, of which the last has a tile beyond the result: down, across, in halves,
+# swapped, widened, and with a split of K.
+case((64, 32, 128, 1, 2, 1), 130, 70, 1280, rhs=(E4M3, ROW))
+case((128, 48, 256, 1, 1, 2), 130, 136, 512)
+case((128, 256, 128, 1, 2, 1), 300, 264, 384, (E4M3, (128, 128)))
+case((8, 64, 256, 1, 1, 2), 3, 136, 512)
+case((16, 64, 64, 1, 2, 1), 40, 70, 256, ("bf16",))
+case((64, 48, 128, 3, 1, 2), 70, 136, 384)
+case((64, 48, 128, 2, 2, 1), 130, 72, 512)
 
 # The rows choose the kernel, and unless K is split, every kernel gives the same bits.
 (a, scales, _), b = (

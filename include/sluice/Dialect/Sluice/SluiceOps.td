@@ -118,7 +118,8 @@ def Sluice_ScaledMatmulOp
 
     `tile = array<i64: m, n, k>` overrides the tile sizes that the compiler
     would choose for a GPU. A fourth number splits K among that many workgroups.
-    Neither changes the op's meaning.
+    A fifth and a sixth are the tiles, down and across, whose workgroups form a
+    cluster and share their copies. None changes the op's meaning.
 
     The op is undefined if dynamic sizes disagree with the table at run time.
     Code that Sluice compiles checks them and returns an error.

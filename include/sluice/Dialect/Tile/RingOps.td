@@ -48,7 +48,7 @@ def Tile_FillOp : Tile_CopyLikeOp<"fill"> {
   let arguments = (ins Tile_QueueType:$queue,
                        Arg<AnyMemRef, "", [MemRead]>:$source,
                        Tile_Indices:$indices, Tile_WholeDims:$whole_dims,
-                       UnitAttr:$nontemporal);
+                       UnitAttr:$nontemporal, UnitAttr:$multicast);
   let assemblyFormat = [{
     $queue `from` $source ``
     custom<Indices>($indices, type($indices), $whole_dims) attr-dict

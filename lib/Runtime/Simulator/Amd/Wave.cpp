@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/Simulator/Amd/Wave.h"
+#include "Runtime/Simulator/Cluster.h"
 
 #include <algorithm>
 
@@ -28,7 +29,7 @@ Wave::Wave(Workgroup &workgroup, Warp &warp)
     : warp(warp), histories(warp.lanes.size()) {
   for (const Lane &lane : warp.lanes)
     finished.push_back({lane.clock.now().agent, 0});
-  finished.push_back({workgroup.createAgent(), 0});
+  finished.push_back({workgroup.cluster.createAgent(), 0});
 }
 
 Wave &Wave::of(Lane &lane) {
@@ -94,7 +95,7 @@ void Wave::waitForCopies(Site site, Lane &lane, uint32_t keep) {
     Stamp &stamp = finished.back();
     ++stamp.time;
     queue.drain(keep, [&](const LaneCopy &copy) {
-      copy.land(lane.workgroup.launch.shared, stamp);
+      copy.land(lane.workgroup.shared, stamp);
     });
 
     // The whole wave sees the bytes, whichever lane they were copied for.

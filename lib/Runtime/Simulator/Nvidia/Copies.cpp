@@ -35,6 +35,6 @@ SLUICE_SIM_CALL void sluiceSimCommitCopies(Site) {
 SLUICE_SIM_CALL void sluiceSimWaitForCopies(Site, uint32_t keep) {
   Lane &lane = Lane::current();
   CopyQueues::of(lane).drain(keep, [&](const LaneCopy &copy) {
-    copy.land(lane.workgroup.launch.shared, lane.clock.now());
+    copy.land(lane.workgroup.shared, lane.clock.now());
   });
 }

@@ -25,7 +25,7 @@ SLUICE_SIM_CALL void sluiceSimMoveMatrices(Site site, Address row,
     std::byte *registers;
   };
   Lane &lane = Lane::current();
-  SharedMemory &shared = lane.workgroup.launch.shared;
+  SharedMemory &shared = lane.workgroup.shared;
   lane.meetWholeWarp(site, Operands{row, registers}, [&](auto all) {
     for (uint32_t i = 0; i < 8 * count; ++i) {
       std::byte *bytes =

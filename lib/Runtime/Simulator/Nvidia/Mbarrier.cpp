@@ -7,6 +7,7 @@
 
 #include "Runtime/Simulator/Nvidia/Mbarrier.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <map>
 
@@ -18,30 +19,45 @@ static constexpr uint32_t kMostCount = (1 << 20) - 1;
 
 namespace {
 struct Mbarriers : Unit {
-  explicit Mbarriers(Workgroup &) {}
+  explicit Mbarriers(Workgroup &workgroup) : workgroup(workgroup) {}
 
   void finish() override {
     for (const auto &[offset, barrier] : byOffset)
       barrier.checkIdle();
+    for (const auto &[agent, arrival] : fromOutside)
+      if (std::ranges::none_of(workgroup.lanes, [&](const Lane &lane) {
+            return lane.clock.isAfter(arrival.stamp, Generic);
+          }))
+        fault(arrival.site, "arrives in the other workgroup, which may have "
+                            "ended: a wait is missing there");
   }
 
+  struct Arrival {
+    Site site;
+    Stamp stamp;
+  };
+
+  Workgroup &workgroup;
   std::map<uint32_t, Mbarrier> byOffset;
+  /// The last of each lane of the cluster's other workgroup.
+  std::map<Agent, Arrival> fromOutside;
 };
 } // namespace
 
 /// To the search for races, initialising a barrier writes it and using it
 /// reads.
-static uint32_t touch(Site site, Lane &lane, Address address, Use use) {
-  SharedMemory &shared = lane.workgroup.launch.shared;
+static uint32_t touch(Site site, Lane &lane, SharedMemory &shared,
+                      Address address, Use use) {
   SharedMemory::Range range =
       shared.locate(site, address, kMbarrierBytes, kMbarrierBytes, use);
   shared.access(site, lane, range, use);
   return range.offset;
 }
 
-Mbarrier &Mbarrier::find(Site site, Lane &lane, Address address) {
-  uint32_t offset = touch(site, lane, address, Read);
-  auto &barriers = lane.workgroup.get<Mbarriers>().byOffset;
+Mbarrier &Mbarrier::find(Site site, Lane &lane, Workgroup &owner,
+                         Address address) {
+  uint32_t offset = touch(site, lane, owner.shared, address, Read);
+  auto &barriers = owner.get<Mbarriers>().byOffset;
   auto found = barriers.find(offset);
   if (found == barriers.end())
     fault(site, "finds no mbarrier at offset %u of shared memory",
@@ -112,7 +128,7 @@ SLUICE_SIM_CALL void sluiceSimInitMbarrier(Site site, Address address,
   if (count < 1 || count > kMostCount)
     fault(site, "expects a count from 1 to 2^20 - 1, but has %u", count);
   Lane &lane = Lane::current();
-  uint32_t offset = touch(site, lane, address, Write);
+  uint32_t offset = touch(site, lane, lane.workgroup.shared, address, Write);
   if (!lane.workgroup.get<Mbarriers>()
            .byOffset.try_emplace(offset, lane.workgroup, offset, count)
            .second)
@@ -124,11 +140,18 @@ SLUICE_SIM_CALL void sluiceSimInitMbarrier(Site site, Address address,
 SLUICE_SIM_CALL void sluiceSimArrive(Site site, Address address, uint32_t count,
                                      uint32_t bytes) {
   Lane &lane = Lane::current();
-  Mbarrier::find(site, lane, address).arrive(site, lane, count, bytes);
+  Workgroup *owner = &lane.workgroup;
+  if (std::optional<uint32_t> rank = getMappedRank(address)) {
+    owner = &owner->cluster.getWorkgroup(site, *rank);
+    address = getSharedAddress(static_cast<uint32_t>(address));
+  }
+  if (Stamp now = lane.clock.now(); owner != &lane.workgroup)
+    owner->get<Mbarriers>().fromOutside[now.agent] = {site, now};
+  Mbarrier::find(site, lane, *owner, address).arrive(site, lane, count, bytes);
 }
 
 SLUICE_SIM_CALL void sluiceSimWaitForPhase(Site site, Address address,
                                            uint32_t parity) {
   Lane &lane = Lane::current();
-  Mbarrier::find(site, lane, address).wait(site, lane, parity);
+  Mbarrier::find(site, lane, lane.workgroup, address).wait(site, lane, parity);
 }

@@ -8,7 +8,7 @@
 #ifndef SLUICE_LIB_RUNTIME_SIMULATOR_NVIDIA_MBARRIER_H
 #define SLUICE_LIB_RUNTIME_SIMULATOR_NVIDIA_MBARRIER_H
 
-#include "Runtime/Simulator/Workgroup.h"
+#include "Runtime/Simulator/Cluster.h"
 
 #include <functional>
 
@@ -26,11 +26,13 @@ public:
   };
 
   Mbarrier(Workgroup &workgroup, uint32_t offset, uint32_t count)
-      : offset(offset), agent(workgroup.createAgent()), expected(count),
+      : offset(offset), agent(workgroup.cluster.createAgent()), expected(count),
         pending(count) {}
 
-  /// The barrier at `address`. Its initialisation must be ordered before this.
-  static Mbarrier &find(Site site, Lane &lane, Address address);
+  /// The barrier at `address` in `owner`. Its initialisation must be ordered
+  /// before this.
+  static Mbarrier &find(Site site, Lane &lane, Workgroup &owner,
+                        Address address);
 
   void arrive(Site site, Lane &lane, uint32_t count, uint32_t bytes);
 

@@ -46,8 +46,8 @@ struct TensorMap {
 class BoxCopy {
 public:
   /// `use` is what it does to shared memory.
-  BoxCopy(Site site, Lane &lane, Address tensorMap, Address box, int32_t column,
-          int32_t row, Use use);
+  BoxCopy(Site site, Lane &lane, SharedMemory &memory, Address tensorMap,
+          Address box, int32_t column, int32_t row, Use use);
 
   uint32_t getBytes() const { return flight.range.bytes; }
 
@@ -83,9 +83,9 @@ static TensorMap readMap(Site site, const GlobalMemory &global,
   return map;
 }
 
-BoxCopy::BoxCopy(Site site, Lane &lane, Address tensorMap, Address box,
-                 int32_t column, int32_t row, Use use)
-    : site(site), shared(&lane.workgroup.launch.shared) {
+BoxCopy::BoxCopy(Site site, Lane &lane, SharedMemory &memory, Address tensorMap,
+                 Address box, int32_t column, int32_t row, Use use)
+    : site(site), shared(&memory) {
   GlobalMemory &global = lane.workgroup.launch.global;
   TensorMap map = readMap(site, global, tensorMap);
   int64_t left = column * map.elementBytes;
@@ -180,23 +180,40 @@ SLUICE_SIM_CALL SluiceStatus sluiceSimEncodeTensorMap(
   return SLUICE_OK;
 }
 
-SLUICE_SIM_CALL void sluiceSimLoadBox(Site site, Address tensorMap, Address box,
-                                      int32_t column, int32_t row,
-                                      Address mbarrier) {
+static void loadBox(Site site, Workgroup &receiver, Address tensorMap,
+                    Address box, int32_t column, int32_t row,
+                    Address mbarrier) {
   Lane &lane = Lane::current();
-  Mbarrier &barrier = Mbarrier::find(site, lane, mbarrier);
-  BoxCopy copy(site, lane, tensorMap, box, column, row, Write);
+  Mbarrier &barrier = Mbarrier::find(site, lane, receiver, mbarrier);
+  BoxCopy copy(site, lane, receiver.shared, tensorMap, box, column, row, Write);
   uint32_t bytes = copy.getBytes();
   barrier.track({site, bytes,
                  [copy = std::move(copy)](Stamp stamp) { copy.load(stamp); }});
+}
+
+SLUICE_SIM_CALL void sluiceSimLoadBox(Site site, Address tensorMap, Address box,
+                                      int32_t column, int32_t row,
+                                      Address mbarrier) {
+  loadBox(site, Workgroup::current(), tensorMap, box, column, row, mbarrier);
+}
+
+/// `ranks` has a bit for each workgroup that gets the box, at the same offsets.
+SLUICE_SIM_CALL void sluiceSimMulticastBox(Site site, Address tensorMap,
+                                           Address box, int32_t column,
+                                           int32_t row, Address mbarrier,
+                                           uint32_t ranks) {
+  forEachBit(ranks, [&](uint32_t rank) {
+    loadBox(site, Workgroup::current().cluster.getWorkgroup(site, rank),
+            tensorMap, box, column, row, mbarrier);
+  });
 }
 
 SLUICE_SIM_CALL void sluiceSimStoreBox(Site site, Address tensorMap,
                                        Address box, int32_t column,
                                        int32_t row) {
   Lane &lane = Lane::current();
-  auto store =
-      std::make_shared<BoxCopy>(site, lane, tensorMap, box, column, row, Read);
+  auto store = std::make_shared<BoxCopy>(site, lane, lane.workgroup.shared,
+                                         tensorMap, box, column, row, Read);
   BulkGroups::of(lane).reading.push(store);
   BulkGroups::of(lane).writing.push(store);
 }

@@ -112,7 +112,7 @@ template <typename Take>
 static void readRows(Product &product, Lane &lane, Descriptor matrix,
                      bool isTransposed, uint32_t firstRow, uint32_t rows,
                      Decoder decode, Take take) {
-  SharedMemory &shared = lane.workgroup.launch.shared;
+  SharedMemory &shared = lane.workgroup.shared;
   auto read = [&](Address piece) {
     SharedMemory::Range range =
         shared.locate(product.site, piece, 16, 16, Read);
@@ -229,7 +229,7 @@ SLUICE_SIM_CALL void sluiceSimWaitForProducts(Site site, uint32_t keep) {
   lane.meetWholeWarp(site, 0, [&](auto all) {
     MatrixUnit::of(lane).products.drain(keep, [&](const Product &product) {
       for (SharedMemory::Flight read : product.reads)
-        lane.workgroup.launch.shared.land(read, lane.clock.now());
+        lane.workgroup.shared.land(read, lane.clock.now());
     });
     // Each lane now knows that the reads are over, and may tell others.
     all.warp.synchronize(all.lanes);
