@@ -88,6 +88,9 @@ private:
   bool scalesFitRegisters(const MatmulTile &tile) const;
   bool isWorthItsSplits(const MatmulTile &tile) const;
   MatmulTile deepen(MatmulTile tile) const;
+  /// The cycles that a step's products take, and that its copies do.
+  int64_t estimateProducts(const MatmulTile &tile) const;
+  int64_t estimateCopies(const MatmulTile &tile) const;
 
   const WarpgroupInstruction &matrix;
 };
@@ -219,57 +222,94 @@ SmallVector<MatmulTile> HopperTiling::listTiles() const {
       }
     }
   }
+  for (MatmulTile tile : llvm::to_vector(tiles))
+    if (!swapsOperands(tile))
+      for (auto [down, across] : {Position{kPair, 1}, Position{1, kPair}})
+        tiles.push_back(
+            {tile.rows, tile.columns, tile.depth, tile.splits, down, across});
   return tiles;
 }
 
-/// A step takes about as long as its bytes through shared memory: each
+/// Products take about as long as their bytes through shared memory: each
 /// instruction reads its two operands from there, after the copies have written
-/// them. The other figures are fitted to timings of an H100.
-Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
-  constexpr int64_t kSharedBytesPerCycle = 128, kResultsPerCycle = 8;
-  constexpr int64_t kWaitCycles = 60, kStoreCycles = 200, kWidestStore = 64;
-  constexpr int64_t kStripCycles = 8, kPutsPerCycle = 32, kPutCycles = 150;
-  // A copy makes up a row of zeros more slowly than it loads one.
-  constexpr int64_t kZeroRowCycles = 4, kCopiedBytesPerCycle = 64;
-  constexpr int64_t kWidenedPerCycle = 32, kMemoryBytesPerCycle = 1750,
-                    kSumCycles = 2500;
+/// them. The other figures, here and below, are fitted to timings of an H100.
+int64_t HopperTiling::estimateProducts(const MatmulTile &tile) const {
+  constexpr int64_t kSharedBytesPerCycle = 128, kWidenedPerCycle = 32;
+  constexpr int64_t kWaitCycles = 60, kStripCycles = 8,
+                    kLoneColumnsPerCycle = 6;
   auto [rows, columns] = getProductShape(tile);
   int64_t products = tile.columns / getProductColumns(tile);
   int64_t rowsRead =
       rows / matrix.rows * ((products + 1) * matrix.rows / 2 + columns);
   int64_t bytes =
       rowsRead * tile.depth * getElementBytes(matmul.lhs) + getStepBytes(tile);
-  int64_t steps =
-      llvm::divideCeilSigned(matmul.getDepth() / tile.splits, tile.depth);
+  int64_t cycles = bytes / kSharedBytesPerCycle + kWaitCycles;
+  // No other warpgroup multiplies while a lone one adds.
+  if (rows == matrix.rows)
+    cycles +=
+        columns * (tile.depth / getPartDepth(tile)) / kLoneColumnsPerCycle;
+  else if (!swapsOperands(tile))
+    cycles += tile.columns / getStripColumns(tile) * kStripCycles;
+  if (widensRhs())
+    cycles += tile.columns * tile.depth / kWidenedPerCycle;
+  return cycles;
+}
+
+/// Weights are the slower, as they come from memory and not from the L2 cache.
+/// So sharing them gains, while sharing the activations mostly does not.
+int64_t HopperTiling::estimateCopies(const MatmulTile &tile) const {
+  constexpr int64_t kLhsBytesPerCycle = 64, kRhsBytesPerCycle = 48;
+  return tile.depth * tile.rows * getElementBytes(matmul.lhs) /
+             kLhsBytesPerCycle +
+         tile.depth * tile.columns * getElementBytes(matmul.rhs) /
+             kRhsBytesPerCycle / tile.down;
+}
+
+Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
+  constexpr int64_t kResultsPerCycle = 8, kStoreCycles = 200, kWidestStore = 64;
+  constexpr int64_t kPutsPerCycle = 32, kPutCycles = 150;
+  constexpr int64_t kPairStepCycles = 8, kPairDownCycles = 300,
+                    kPairAcrossCycles = 1200;
+  constexpr int64_t kMemoryBytesPerCycle = 1750, kSumCycles = 2500,
+                    kAddCycles = 2000;
+  bool isSwapped = swapsOperands(tile);
+  // A copy makes up a row of zeros more slowly than it loads one.
+  int64_t zeroRowCycles = isSwapped ? 4 : 2;
+  Cycles cycles = {0, countParts() / tile.splits * zeroRowCycles};
+  int64_t step = estimateProducts(tile);
+  if (!isSwapped) {
+    int64_t copies = estimateCopies(tile);
+    step = std::max(step, copies);
+    cycles.freeRows =
+        (step - copies) / zeroRowCycles / (tile.depth / getPartDepth(tile));
+  }
+  if (tile.getClusterSize() > 1) {
+    step += kPairStepCycles;
+    cycles.once = tile.down > 1 ? kPairDownCycles : kPairAcrossCycles;
+  }
+
   // Transposed results are stored one by one.
   int64_t stores =
-      swapsOperands(tile)
-          ? 2
-          : tile.columns / std::gcd(getStripColumns(tile), kWidestStore);
-  int64_t step = bytes / kSharedBytesPerCycle + kWaitCycles;
-  if (tile.rows > matrix.rows && !swapsOperands(tile))
-    step += tile.columns / getStripColumns(tile) * kStripCycles;
-  if (widensRhs())
-    step += tile.columns * tile.depth / kWidenedPerCycle;
+      isSwapped ? 2
+                : tile.columns / std::gcd(getStripColumns(tile), kWidestStore);
   int64_t store =
       tile.rows * tile.columns / kResultsPerCycle + stores * kStoreCycles;
   // Another warp stores a tile while the next is multiplied.
   int64_t put = store;
-  if (!swapsOperands(tile) && tile.splits == 1 &&
-      getElementBytes(matmul.result) == 2)
+  if (!isSwapped && tile.splits == 1 && getElementBytes(matmul.result) == 2)
     put = tile.rows * tile.columns / kPutsPerCycle + stores * kPutCycles;
-  Cycles cycles = {steps * step + put,
-                   countParts() / tile.splits * kZeroRowCycles, store - put};
-  int64_t spare = step - getStepBytes(tile) / kCopiedBytesPerCycle;
-  if (!swapsOperands(tile) && spare > 0)
-    cycles.freeRows =
-        spare / kZeroRowCycles / (tile.depth / getPartDepth(tile));
+  int64_t steps =
+      llvm::divideCeilSigned(matmul.getDepth() / tile.splits, tile.depth);
+  cycles.tile = steps * step + put;
+  cycles.once += store - put;
   if (tile.splits > 1) {
     // More workgroups gain nothing once the weights come as fast as they can.
     cycles.least = llvm::sum_of(matmul.widths) * matmul.getDepth() *
                    getElementBytes(matmul.rhs) / kMemoryBytesPerCycle;
     cycles.sum = kSumCycles + store +
                  tile.splits * tile.rows * tile.columns / kResultsPerCycle;
+    if (!isSwapped)
+      cycles.sum += tile.columns / getAddedColumns(tile) * kAddCycles;
   }
   return cycles;
 }

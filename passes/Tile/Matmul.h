@@ -104,8 +104,9 @@ public:
     int64_t tile;
     /// More for each of its rows that lies beyond M.
     int64_t missingRow;
-    /// More for the last tile, whose stores nothing hides.
-    int64_t last = 0;
+    /// More for the launch: nothing hides the last tile's stores, or the start
+    /// of a cluster.
+    int64_t once = 0;
     /// The missing rows that cost nothing, as the copies have time to spare.
     int64_t freeRows = 0;
     /// The least for all tiles together, and what adding a tile's shares takes.
@@ -134,6 +135,8 @@ public:
   virtual int64_t getProductColumns(const MatmulTile &tile) const = 0;
   /// The columns that share the right operand's scale in each step.
   int64_t getStripColumns(const MatmulTile &tile) const;
+  /// The columns whose shares are added at a time.
+  int64_t getAddedColumns(const MatmulTile &tile) const;
   /// The strips of all shares' sums, one below the other.
   MemRefType getSharesType(const MatmulTile &tile) const;
   int64_t getPartDepth(const MatmulTile &tile) const {

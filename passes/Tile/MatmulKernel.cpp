@@ -178,10 +178,7 @@ SmallVector<Value> MatmulBuilder::locateShare(Int number, Int::Operand strip) {
 }
 
 void MatmulBuilder::addShares(Value output) {
-  int64_t columns = stripColumns;
-  if (!isSwapped)
-    columns = std::gcd(columns,
-                       llvm::bit_floor<uint32_t>(kAddedColumns / tile.splits));
+  int64_t columns = tiling.getAddedColumns(tile);
   VectorType type = getTileType(tile.rows, columns, b.getF32Type());
   // A cluster's workgroups are neighbours, and its shares follow each other.
   int64_t size = tile.getClusterSize();

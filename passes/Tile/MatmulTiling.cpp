@@ -111,6 +111,13 @@ int64_t Tiling::getStripColumns(const MatmulTile &tile) const {
   return isCut ? std::gcd(columns, scaling.blockRows) : columns;
 }
 
+int64_t Tiling::getAddedColumns(const MatmulTile &tile) const {
+  if (swapsOperands(tile))
+    return getStripColumns(tile);
+  return std::gcd(getStripColumns(tile),
+                  llvm::bit_floor<uint32_t>(kAddedColumns / tile.splits));
+}
+
 MemRefType Tiling::getSharesType(const MatmulTile &tile) const {
   return MemRefType::get({ShapedType::kDynamic, swapsOperands(tile)
                                                     ? tile.rows

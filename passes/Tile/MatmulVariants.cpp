@@ -63,14 +63,14 @@ static Number estimate(const Tiling &tiling, const MatmulTile &tile,
   Tiling::Cycles cycles = tiling.estimateCycles(tile);
   Number tiles = down * across, missing = down * tile.rows - rows;
   Number time = (tiles * tile.splits).ceilDiv(kUsualProcessors) * cycles.tile +
-                cycles.last +
                 (missing - missing.min(cycles.freeRows)) * cycles.missingRow *
                     llvm::divideCeil(across * tile.splits, kUsualProcessors);
   if (tile.splits == 1)
-    return time;
+    return time + cycles.once;
   constexpr int64_t kNever = int64_t{1} << 48;
   Number shares = tiles * tile.splits;
-  return time.max(cycles.least) + tiles.ceilDiv(kUsualProcessors) * cycles.sum +
+  return time.max(cycles.least) + cycles.once +
+         tiles.ceilDiv(kUsualProcessors) * cycles.sum +
          (shares - shares.min(kMostShares)).min(1) * kNever;
 }
 
@@ -105,24 +105,26 @@ static void fillGaps(const Tiling &tiling, ArrayRef<MatmulTile> candidates,
     for (auto [own, time] : llvm::zip_equal(losses, times))
       own.push_back(std::pow(time / best - 1, 2));
   }
-  auto getMeanLoss = [&](ArrayRef<MatmulTile> tiles) {
-    SmallVector<double> least(losses.front().size(), INFINITY);
-    for (auto [tile, own] : llvm::zip_equal(candidates, losses))
-      if (llvm::is_contained(tiles, tile))
-        for (auto [loss, other] : llvm::zip_equal(least, own))
-          loss = std::min(loss, other);
-    return llvm::sum_of(least) / static_cast<double>(least.size());
+  // At each M, that of the best tile so far.
+  SmallVector<double> least(losses.front().size(), INFINITY);
+  auto take = [&](ArrayRef<double> own) {
+    for (auto [loss, other] : llvm::zip_equal(least, own))
+      loss = std::min(loss, other);
   };
+  for (const MatmulTile &tile : chosen)
+    take(losses[llvm::find(candidates, tile) - candidates.begin()]);
   for (int64_t added = 0; added < kMostFurtherTiles; ++added) {
-    auto means = llvm::map_to_vector(candidates, [&](const MatmulTile &tile) {
-      SmallVector<MatmulTile> more = chosen;
-      more.push_back(tile);
-      return getMeanLoss(more);
+    auto gains = llvm::map_to_vector(losses, [&](ArrayRef<double> own) {
+      double gain = 0;
+      for (auto [loss, other] : llvm::zip_equal(least, own))
+        gain += std::max(loss - other, 0.0);
+      return gain / static_cast<double>(least.size());
     });
-    const double *best = llvm::min_element(means);
-    if (getMeanLoss(chosen) - *best < kLeastMeanGain)
+    size_t best = llvm::max_element(gains) - gains.begin();
+    if (gains[best] < kLeastMeanGain)
       return;
-    chosen.push_back(candidates[best - means.begin()]);
+    chosen.push_back(candidates[best]);
+    take(losses[best]);
   }
 }
 
