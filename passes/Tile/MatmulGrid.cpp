@@ -64,7 +64,10 @@ void MatmulBuilder::findTile(Int id, Int member, Int clustersDown,
                              ArrayRef<Int> ends) {
   int64_t band = kBandTiles / tile.down;
   Int bandSize = ends.back() * band;
-  Int bandStart = id / bandSize * band, inBand = id % bandSize;
+  // With one band, nothing is left to divide by but constants.
+  bool isOneBand = isOneInteger(Value((clustersDown < band + 1).to(b.getI32Type())));
+  Int bandStart = isOneBand ? b.i32(0) : id / bandSize * band;
+  Int inBand = isOneBand ? id : id % bandSize;
   Int bandHeight = (clustersDown - bandStart).min(band);
   Int down = bandStart + inBand % bandHeight;
   if (groups)

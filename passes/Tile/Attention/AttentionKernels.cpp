@@ -55,9 +55,9 @@ protected:
   };
 
   Work getWork(const Sequence &sequence);
-  /// Folds over the work of each run's sequences.
+  /// Folds over the work of the first `count` sequences of each run.
   SmallVector<Value> foldWork(
-      ValueRange initial,
+      Int count, ValueRange initial,
       function_ref<SmallVector<Value>(const Work &, Int, ValueRange)> body);
   Runs sumRuns();
   Share findShare(const Runs &runs, Int begin, Int end);
@@ -120,9 +120,9 @@ SharingKernel::Work SharingKernel::getWork(const Sequence &sequence) {
 }
 
 SmallVector<Value> SharingKernel::foldWork(
-    ValueRange initial,
+    Int count, ValueRange initial,
     function_ref<SmallVector<Value>(const Work &, Int, ValueRange)> body) {
-  return b.loop(b.i32(0), getRunLength(), b.i32(1), initial,
+  return b.loop(b.i32(0), count, b.i32(1), initial,
                 [&](Int offset, ValueRange carried) {
                   Int numbers = getRunStarts() + offset;
                   Int exists = numbers < sequences();
@@ -133,7 +133,7 @@ SmallVector<Value> SharingKernel::foldWork(
 
 SharingKernel::Runs SharingKernel::sumRuns() {
   SmallVector<Value> sums = foldWork(
-      {zeros(b.getI64Type()), zeros(b.getI32Type())},
+      getRunLength(), {zeros(b.getI64Type()), zeros(b.getI32Type())},
       [](const Work &work, Int, ValueRange sums) -> SmallVector<Value> {
         return {work.units + sums[0], work.items + sums[1]};
       });
@@ -143,13 +143,14 @@ SharingKernel::Runs SharingKernel::sumRuns() {
 }
 
 /// Each run looks for the share among its own sequences, and the runs in which
-/// it starts and ends are right.
+/// it starts and ends are right. In those, the share starts before the end of the last sequence, which so need not be read.
+/// The share must have a unit.
 SharingKernel::Share SharingKernel::findShare(const Runs &runs, Int begin,
                                               Int end) {
   Type i32 = b.getI32Type(), i64 = b.getI64Type();
   Int unitStarts = runs.unitEnds - runs.units;
   SmallVector<Value> found = foldWork(
-      {getRunStarts(), getRunStarts(), unitStarts, runs.itemEnds - runs.items,
+      getRunLength().max(1) - 1, {getRunStarts(), getRunStarts(), unitStarts, runs.itemEnds - runs.items,
        unitStarts},
       [&](const Work &work, Int exists, ValueRange sums) -> SmallVector<Value> {
         Int starts = b.wrap(sums[4]), ends = starts + work.units;
@@ -161,14 +162,16 @@ SharingKernel::Share SharingKernel::findShare(const Runs &runs, Int begin,
       });
   Int first = count(begin >= runs.unitEnds).min(getLastRun());
   Int last = count(unitStarts < end).max(1) - 1;
-  return {pick(found[0], first), pick(found[1], last), pick(found[2], first),
+  Int ends = (b.wrap(found[4]) < end).to(i32) + found[1];
+  return {pick(found[0], first), pick(ends, last).min(sequences()), pick(found[2], first),
           pick(found[3], first)};
 }
 
 void LongKernel::build() {
   Int unit = workgroup.to(b.getI64Type());
-  Share share = findShare(sumRuns(), unit, unit + 1);
-  b.when(share.begin < sequences(), [&] {
+  Runs runs = sumRuns();
+  b.when(unit < pick(runs.unitEnds, getLastRun()), [&] {
+    Share share = findShare(runs, unit, unit + 1);
     Sequence sequence = loadSequence(share.begin);
     // The last rows see the most keys, so they start first.
     Int number = getWork(sequence).items - 1 - (workgroup - share.itemsBefore);
@@ -233,8 +236,12 @@ void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
                   part, last - workgroup + 1});
            });
   };
-  b.loop(narrow(begin / steps), narrow(end.ceilDiv(steps)), b.i32(1),
-         attendToItem);
+  // A decoding sequence is one item, and dividing would delay its first copies.
+  auto countItems = [&](Int units) {
+    return b.wrap(b.choose(units < steps * 2, [&] { return (units >= steps).to(b.getI32Type()); },
+                           [&] { return narrow(units / steps); }));
+  };
+  b.loop(countItems(begin), countItems(end + steps - 1), b.i32(1), attendToItem);
 }
 
 void ShortKernel::build() {
@@ -249,7 +256,7 @@ void ShortKernel::build() {
   shareEnd = (b.wrap(shareBegin) + shareSize).min(units);
   recordsShares = shares < items;
   Share share = findShare(runs, b.wrap(shareBegin), b.wrap(shareEnd));
-  b.loop(share.begin, share.end, b.i32(1),
+  b.loop(share.begin, b.wrap(b.select(b.wrap(shareBegin) < units, share.end, b.i32(0))), b.i32(1),
          {share.unitsBefore, share.itemsBefore},
          [&](Int number, ValueRange before) -> SmallVector<Value> {
            Sequence sequence = loadSequence(number);
