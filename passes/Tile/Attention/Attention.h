@@ -105,19 +105,30 @@ struct AttentionParts {
 KernelOp buildShortKernel(KernelBuilder &b, const Attention &attention,
                           const AttentionTile &tile, TypeRange types);
 
+/// The parts and the columns that a merging workgroup reads at once.
+struct MergeTile {
+  LayoutAttr layout;
+  /// The workgroups that share a row's columns.
+  int64_t slices;
+};
+
+/// Either is right for any number of parts.
+MergeTile chooseMergeTile(const Attention &attention, bool hasManyParts);
+
 /// The kernel that takes AttentionParts after the op's inputs, and writes their
 /// rows of the result, and zeros for the tokens of no sequence.
 KernelOp buildMergeKernel(KernelBuilder &b, const Attention &attention,
-                          TypeRange types);
+                          const MergeTile &tile, TypeRange types);
 
 /// The workgroups that merge one item for one head of the caches.
 inline int64_t getMergesPerItem(const Attention &attention) {
   return std::min(attention.group, kShortRows);
 }
 
-/// The long, short and merging kernel, by their op's types and attributes.
+/// The long, the short and both merging kernels, by their op's types and
+/// attributes.
 using AttentionKernels =
-    DenseMap<std::pair<Type, Attribute>, std::array<KernelOp, 3>>;
+    DenseMap<std::pair<Type, Attribute>, std::array<KernelOp, 4>>;
 
 /// Replaces `op` by launches, or says in a remark why it stays. `kernels` keeps
 /// those that later ops can share.

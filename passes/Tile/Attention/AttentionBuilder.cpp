@@ -121,9 +121,11 @@ Value AttentionBuilder::finishSoftmax(const Softmax &softmax, Int heads) {
                         getElementTypeOrSelf(attention.op.getOutput()));
 }
 
-void AttentionBuilder::write(Value tile, Value tokens, Value heads) {
+void AttentionBuilder::write(Value tile, Value tokens, Value heads,
+                             Value firstColumn) {
   auto scatter = [&](Value values, Value output) {
-    ScatterOp::create(b, values, RowAccess(output, {tokens, heads, Value()}));
+    ScatterOp::create(b, values, RowAccess(output, {tokens, heads, Value()}),
+                      firstColumn);
   };
   ValueRange outputs = kernel.getOutputs();
   if (!attention.quantize)

@@ -53,7 +53,7 @@ protected:
 
   /// Writes a tile of the result's elements. `tokens` and `heads` are scalars,
   /// or lists with an entry for each row.
-  void write(Value tile, Value tokens, Value heads);
+  void write(Value tile, Value tokens, Value heads, Value firstColumn = {});
 
   KernelBuilder &b;
   OpBuilder::InsertionGuard guard;

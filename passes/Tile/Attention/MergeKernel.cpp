@@ -5,33 +5,42 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A workgroup is one warp, and merges one row at a time. The parts are merged
-// in a fixed order, so the result does not depend on which finished first.
+// A workgroup is one warp, and merges one row at a time, or a slice of its
+// columns. The parts are merged in a fixed order, so the result does not depend
+// on which finished first.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Tile/Attention/AttentionBuilder.h"
 #include "Tile/PassDetail.h"
+#include "Tile/TileMath.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-/// The parts whose loads are under way together: few if an item has no more,
-/// and else as many as a lane holds in these registers.
-static constexpr int64_t kFewParts = 8, kManyParts = 32, kPartRegisters = 64;
+/// The parts that a lane reads at once: if there are few, if there are many,
+/// and if other lanes read as many again. The registers for few let all
+/// workgroups of a large batch be resident.
+static constexpr int64_t kFewParts = 8, kManyParts = 24, kSlicedParts = 12;
+/// A slice is read by 4 lanes, 16 bytes each, so the others read other parts.
+static constexpr int64_t kSliceRun = 4, kSliceLanes = 4;
 
 namespace {
 class MergeKernel : public AttentionBuilder {
 public:
   MergeKernel(KernelBuilder &b, const Attention &attention, TypeRange types,
-              LayoutAttr layout)
+              const MergeTile &tile)
       : AttentionBuilder(b, attention, "attention_merge", types,
                          attention.getOutputTypes(), /*warps=*/1,
-                         b.getArrayAttr(layout)),
-        parts(extraInputs), columns(layout.getShape()[1]),
-        id(narrow(gpu::BlockIdOp::create(b, gpu::Dimension::x))) {}
+                         b.getArrayAttr(tile.layout)),
+        parts(extraInputs), tile(tile), atOnce(tile.layout.getShape()[0]),
+        columns(tile.layout.getShape()[1]),
+        id(narrow(gpu::BlockIdOp::create(b, gpu::Dimension::x))),
+        column(widen(id % tile.slices) * columns) {
+    id = id / tile.slices;
+  }
 
   void build();
 
@@ -39,73 +48,76 @@ private:
   void mergeItem();
   /// Clears all but the `owned` tokens from `begin` on.
   void clearOtherTokens(Int begin, Int owned);
-  /// The list of the parts' references, that of their totals, and each's sum.
-  SmallVector<Value> loadParts(Int head, Int row, Int first, Int last,
-                               int64_t count);
-  /// Of the `loaded` parts, only those up to `last` count.
-  Softmax addParts(const Softmax &before, ValueRange loaded, Int last);
+  /// The lists of the parts' references and of their totals, and their sums.
+  SmallVector<Value> loadParts(Int head, Int row, Int first, Int end);
+  /// Of the `loaded` parts, only the first `count` exist.
+  Softmax addParts(const Softmax &before, ValueRange loaded, Int count);
   /// The sums of the parts from `first` to `end`, made into a row of the
   /// result.
-  Value mergeRow(Int head, Int row, Int queryHead, Int first, Int end,
-                 int64_t atOnce);
+  Value mergeRow(Int head, Int row, Int queryHead, Int first, Int end);
   void writeRow(Value row, Int token, Int head) {
-    write(row, widen(token), widen(head));
+    write(row, widen(token), widen(head), tile.slices == 1 ? Value() : column);
   }
   VectorType getRowType(Type element) {
     return VectorType::get({1, columns}, element);
   }
 
   AttentionParts parts;
-  int64_t columns;
-  Int id;
+  MergeTile tile;
+  int64_t atOnce, columns;
+  /// Its number among the workgroups of its slice, and that slice's first
+  /// column.
+  Int id, column;
 };
 } // namespace
 
-/// Reading the last part again, with no weight, is cheaper than a branch.
 SmallVector<Value> MergeKernel::loadParts(Int head, Int row, Int first,
-                                          Int last, int64_t count) {
+                                          Int end) {
   SmallVector<Value> loaded;
   for (int64_t which : {0, 1})
     loaded.push_back(load(parts.statistics,
                           {b.index(which), widen(head), widen(row)},
-                          (iota(count) + first).min(last)));
-  for (int64_t i : llvm::seq(count))
-    loaded.push_back(vector::TransferReadOp::create(
-        b, getRowType(b.getF32Type()), parts.sums,
-        ValueRange{widen((first + i).min(last)), widen(head), widen(row),
-                   b.index(0)},
-        b.f32(0), ArrayRef<bool>{true, columns == attention.width}));
+                          (iota(atOnce) + first).min(end - 1)));
+  // A view that ends with the parts gives zeros for any more.
+  auto type = cast<MemRefType>(parts.sums.getType());
+  auto sizes = getAsIndexOpFoldResult(b.getContext(), type.getShape());
+  sizes[0] = Value(widen(end));
+  Value view = memref::ReinterpretCastOp::create(
+      b, type, parts.sums, b.getIndexAttr(0), sizes,
+      getAsIndexOpFoldResult(b.getContext(), type.getStridesAndOffset().first));
+  loaded.push_back(vector::TransferReadOp::create(
+      b, VectorType::get({atOnce, columns}, b.getF32Type()), view,
+      ValueRange{widen(first), widen(head), widen(row), column}, b.f32(0),
+      AffineMap::getMultiDimMapWithTargets(4, {0, 3}, b.getContext()),
+      ArrayRef<bool>{false, attention.width % columns == 0}));
   return loaded;
 }
 
 AttentionBuilder::Softmax MergeKernel::addParts(const Softmax &before,
-                                                ValueRange loaded, Int last) {
+                                                ValueRange loaded, Int count) {
+  Real references = b.asReal(loaded[0]), totals = b.asReal(loaded[1]),
+       sums = b.asReal(loaded[2]);
   auto combine = [&](vector::CombiningKind kind, Value list) {
     return b.asReal(vector::ReductionOp::create(b, kind, list));
   };
-  Real references = b.asReal(loaded[0]), totals = b.asReal(loaded[1]);
-  ValueRange sums = loaded.drop_front(2);
   Real reference =
       combine(vector::CombiningKind::MAXNUMF, references).max(before.reference);
   Real decay = exp2(b.asReal(before.reference) - reference);
-  Value weights = b.select(last >= iota(std::ssize(sums)),
-                           exp2(references - reference), b.f32(0));
-  Real sum = decay * before.sum;
-  for (int64_t i : llvm::seq(std::ssize(sums)))
-    sum = b.asReal(sums[i]).fma(vector::ExtractOp::create(b, weights, i), sum);
-  return {reference,
-          decay.fma(before.total,
-                    combine(vector::CombiningKind::ADD, totals * weights)),
-          sum};
+  Value weights =
+      b.select(iota(atOnce) < count, exp2(references - reference), b.f32(0));
+  return {
+      reference,
+      decay.fma(before.total,
+                combine(vector::CombiningKind::ADD, totals * weights)),
+      decay.fma(before.sum, reduceTile(b, vector::CombiningKind::ADD,
+                                       sums * asColumn(weights), /*dim=*/0))};
 }
 
 // Each step loads for the next. Within one, ptxas would wait for the first
 // loads before it starts the last.
 Value MergeKernel::mergeRow(Int head, Int row, Int queryHead, Int first,
-                            Int end, int64_t atOnce) {
-  auto loadFrom = [&](Int part) {
-    return loadParts(head, row, part, end - 1, atOnce);
-  };
+                            Int end) {
+  auto loadFrom = [&](Int part) { return loadParts(head, row, part, end); };
   auto carry = [](const Softmax &softmax, ValueRange loaded) {
     SmallVector<Value> all = {softmax.reference, softmax.total, softmax.sum};
     llvm::append_range(all, loaded);
@@ -114,7 +126,7 @@ Value MergeKernel::mergeRow(Int head, Int row, Int queryHead, Int first,
   auto step = [&](Int part, ValueRange carried) {
     ValueRange loaded = carried.drop_front(3);
     Softmax softmax =
-        addParts({carried[0], carried[1], carried[2]}, loaded, end - 1 - part);
+        addParts({carried[0], carried[1], carried[2]}, loaded, end - part);
     auto next = scf::IfOp::create(
         b, part + atOnce < end,
         [&](OpBuilder &, Location) {
@@ -150,16 +162,9 @@ void MergeKernel::mergeItem() {
     Int firstRow = get(own, AttentionParts::FirstRow);
     Int first = get(own, AttentionParts::FirstPart);
     Int count = get(own, AttentionParts::Parts);
-    int64_t many = std::min(
-        kManyParts, kPartRegisters * attention.target.warpSize / columns);
     b.loop(id % stride, rows, b.i32(stride), [&](Int row) {
       Int queryHead = head * group + (firstRow + row) % group;
-      auto merge = [&](int64_t atOnce) {
-        return mergeRow(head, row, queryHead, first, first + count, atOnce);
-      };
-      writeRow(b.choose(
-                   count < kFewParts + 1, [&] { return merge(kFewParts); },
-                   [&] { return merge(many); }),
+      writeRow(mergeRow(head, row, queryHead, first, first + count),
                (firstRow + row) / group, queryHead);
     });
   });
@@ -171,7 +176,8 @@ void MergeKernel::clearOtherTokens(Int begin, Int owned) {
   Value zeros =
       b.real(getRowType(getElementTypeOrSelf(attention.op.getOutput())), 0);
   b.loop(id, others * heads,
-         narrow(gpu::GridDimOp::create(b, gpu::Dimension::x)), [&](Int row) {
+         narrow(gpu::GridDimOp::create(b, gpu::Dimension::x)) / tile.slices,
+         [&](Int row) {
            Int token = row / heads;
            writeRow(zeros,
                     b.wrap(b.select(token < begin, token, token + owned)),
@@ -187,13 +193,26 @@ void MergeKernel::build() {
   clearOtherTokens(begin, owned);
 }
 
-KernelOp tile::buildMergeKernel(KernelBuilder &b, const Attention &attention,
-                                TypeRange types) {
-  int64_t lanes = attention.target.warpSize;
+MergeTile tile::chooseMergeTile(const Attention &attention, bool hasManyParts) {
+  int64_t lanes = attention.target.warpSize, across = lanes;
   int64_t run = llvm::divideCeilSigned(attention.width, lanes);
-  auto layout = LayoutAttr::get(b.getContext(), Digit{run, {0, 1}},
-                                Digit{lanes, {0, run}}, {});
-  MergeKernel builder(b, attention, types, layout);
+  int64_t own = kFewParts;
+  // A quantisation needs the whole row for its scale.
+  if (hasManyParts && attention.quantize)
+    own = kManyParts * kSliceRun / std::max(run, kSliceRun);
+  else if (hasManyParts)
+    std::tie(run, across, own) =
+        std::tuple(kSliceRun, kSliceLanes, kSlicedParts);
+  int64_t down = lanes / across;
+  auto layout = LayoutAttr::get(attention.op.getContext(),
+                                {{run, {0, 1}}, {own, {down, 0}}},
+                                {{across, {0, run}}, {down, {1, 0}}}, {});
+  return {layout, llvm::divideCeilSigned(attention.width, across * run)};
+}
+
+KernelOp tile::buildMergeKernel(KernelBuilder &b, const Attention &attention,
+                                const MergeTile &tile, TypeRange types) {
+  MergeKernel builder(b, attention, types, tile);
   builder.build();
   return builder.getKernel();
 }

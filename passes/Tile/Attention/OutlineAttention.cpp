@@ -21,6 +21,9 @@ static constexpr int64_t kRowsWorthLongKernel = 4096;
 static constexpr int64_t kMostShortWorkgroups = 2048;
 /// A smaller share of the keys would take longer to merge than it saves.
 static constexpr int64_t kLeastSteps = 4;
+/// With no more items, over all heads, each is split into a dozen parts or
+/// more.
+static constexpr int64_t kFewItems = 40;
 /// Enough workgroups to clear the tokens of no sequence.
 static constexpr int64_t kClearingWorkgroups = 1024;
 
@@ -68,6 +71,7 @@ private:
   /// Returns the most rows of a sequence that it leaves to the short kernel.
   Value launchLong(const AttentionTile &tile, int64_t spareRows);
   void launchShort(const AttentionTile &tile, Value mostRows, Int items);
+  void launchMerge(Int records, Int areFew, ValueRange parts);
   void launch(KernelOp &kernel, function_ref<KernelOp(KernelBuilder &)> build,
               Int workgroups, ValueRange inputs,
               MutableArrayRef<Value> parts = {});
@@ -82,7 +86,7 @@ private:
   const Attention &attention;
   PagedAttentionOp op;
   SymbolTable &symbols;
-  std::array<KernelOp, 3> &kernels;
+  std::array<KernelOp, 4> &kernels;
   bool portable;
   int64_t heads;
   Int tokens, sequences, rows;
@@ -158,13 +162,25 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
       },
       shares * heads, mostRows, parts);
 
-  Int merges = items.min(shares) * (heads * getMergesPerItem(attention));
-  launch(
-      kernels[2],
-      [&](KernelBuilder &in) {
-        return buildMergeKernel(in, attention, ValueRange(parts).getTypes());
-      },
-      merges.max((rows * heads).min(kClearingWorkgroups)), parts);
+  launchMerge(items.min(shares), items * heads < kFewItems + 1, parts);
+}
+
+void AttentionLauncher::launchMerge(Int records, Int areFew, ValueRange parts) {
+  Int merges = records * (heads * getMergesPerItem(attention));
+  for (bool hasManyParts : {false, true}) {
+    Int runs = areFew.equals(hasManyParts);
+    if (isZeroInteger(Value(runs)))
+      continue;
+    MergeTile tile = chooseMergeTile(attention, hasManyParts);
+    Int clearing = (rows * heads).min(kClearingWorkgroups / tile.slices);
+    launch(
+        kernels[2 + hasManyParts],
+        [&](KernelBuilder &in) {
+          return buildMergeKernel(in, attention, tile, parts.getTypes());
+        },
+        b.wrap(b.select(runs, merges.max(clearing) * tile.slices, b.index(0))),
+        parts);
+  }
 }
 
 SmallVector<Value> AttentionLauncher::run(const AttentionTile &shortTile,
