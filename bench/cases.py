@@ -8,6 +8,7 @@ SECTIONS = (
     "passes",
     "few-rows",
     "other-shapes",
+    "clusters",
     "grouped",
     "portable",
     "decode",
@@ -36,27 +37,35 @@ FEW_ROWS = (1, 16, 64, 128)
 # M, N and K of layers of public models, drawn at random: ten with up to 128 rows, and
 # ten with up to 8192. Draw others after fitting the cost model to these.
 OTHER_SHAPES = {
-    "Qwen2.5-32B down": (1, 5120, 27648),
     "Qwen2.5-0.5B down": (1, 896, 4864),
-    "Qwen3-8B down": (1, 4096, 12288),
-    "Llama-3.2-3B down": (3, 3072, 8192),
-    "Mixtral-8x22B qkv": (3, 8192, 6144),
-    "Qwen2.5-72B down": (7, 8192, 29568),
-    "Qwen2.5-32B up": (11, 27648, 5120),
-    "Qwen2.5-0.5B qkv": (17, 1152, 896),
-    "Qwen2.5-1.5B qkv": (53, 2048, 1536),
-    "Qwen2.5-3B down": (93, 2048, 11008),
-    "Llama-3.2-3B up": (173, 8192, 3072),
-    "Llama-2-13B down": (197, 5120, 13824),
-    "Llama-3-70B qkv": (319, 10240, 8192),
-    "Llama-3-8B up": (747, 14336, 4096),
-    "Qwen3-1.7B qkv": (1275, 4096, 2048),
-    "Llama-2-7B down": (1345, 4096, 11008),
-    "Llama-2-7B qkv": (1591, 12288, 4096),
-    "Qwen2.5-7B o": (2979, 3584, 3584),
-    "Llama-2-13B up": (4771, 13824, 5120),
-    "Llama-3.2-3B qkv": (7521, 5120, 3072),
+    "Mixtral-8x22B up": (3, 16384, 6144),
+    "Mixtral-8x22B qkv": (5, 8192, 6144),
+    "Llama-2-13B qkv": (7, 15360, 5120),
+    "Qwen2.5-3B qkv": (7, 2560, 2048),
+    "Qwen2.5-0.5B up": (13, 4864, 896),
+    "Qwen2.5-0.5B o": (53, 896, 896),
+    "Llama-3.2-3B o": (65, 3072, 3072),
+    "Qwen3-1.7B up": (89, 6144, 2048),
+    "Mixtral-8x22B o": (115, 6144, 6144),
+    "Llama-2-7B o": (451, 4096, 4096),
+    "Llama-3.2-1B qkv": (483, 3072, 2048),
+    "Llama-2-7B up": (991, 11008, 4096),
+    "Qwen3-8B down": (1181, 4096, 12288),
+    "Llama-3-70B o": (2059, 8192, 8192),
+    "Qwen2.5-32B down": (2665, 5120, 27648),
+    "Qwen2.5-1.5B up": (2669, 8960, 1536),
+    "Qwen2.5-7B o": (3619, 3584, 3584),
+    "Llama-3.2-1B up": (3759, 8192, 2048),
+    "Qwen2.5-72B up": (4607, 29568, 8192),
 }
+# M, N and K, and a tile that is timed with and without a cluster.
+CLUSTERS = (
+    ((128, 4096, 7168), "64x64x512"),
+    ((101, 8192, 28672), "64x128x256"),
+    ((197, 5120, 13824), "64x160x128"),
+    ((4096, 4096, 7168), "128x256x128"),
+)
+CLUSTER_SHAPES = ("1x1", "2x1", "1x2")
 # The experts, and the rows of each.
 GROUPS, EXPERT_SHAPE = ((4, 8192), (8, 4096)), (4096, 7168)
 SCHEDULING_PASSES = (

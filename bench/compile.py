@@ -143,6 +143,15 @@ def compile_other_shapes(options: argparse.Namespace) -> None:
     compile_library(options.build, options.folder / cases.OTHER_MATMULS, text, [])
 
 
+def compile_clusters(options: argparse.Namespace) -> None:
+    for (m, n, k), tile in cases.CLUSTERS:
+        for cluster in cases.CLUSTER_SHAPES:
+            library = cases.library_path(options.folder, cluster, f"cluster-{m}")
+            compile_library(
+                options.build, library, matmul(n, k, f"{tile}x1x{cluster}"), []
+            )
+
+
 def compile_grouped(options: argparse.Namespace) -> None:
     text = "".join(grouped_matmul(count) for count, _ in cases.GROUPS)
     compile_library(options.build, options.folder / cases.GROUPED, text, [])
@@ -210,6 +219,7 @@ COMPILERS = {
     "passes": [compile_matmul, compile_schedules],
     "few-rows": [compile_matmul],
     "other-shapes": [compile_other_shapes],
+    "clusters": [compile_clusters],
     "grouped": [compile_grouped],
     "portable": [compile_portable],
     "decode": [compile_attention, compile_probe],

@@ -46,6 +46,22 @@ def measure_other_shapes(folder: Path) -> dict[str, Duels]:
     return race_peers(folder / cases.OTHER_MATMULS, cases.OTHER_SHAPES)
 
 
+def measure_clusters(folder: Path) -> dict[str, Duels]:
+    """A tile without a cluster races the same tile in each."""
+    times = {}
+    for shape, tile in cases.CLUSTERS:
+        alone, *pairs = cases.CLUSTER_SHAPES
+        problem, paths = (
+            Problem(*shape),
+            cases.find_variants(folder, f"cluster-{shape[0]}"),
+        )
+        rivals = {cluster: problem.sluice(paths[cluster]) for cluster in pairs}
+        name = f"{' x '.join(map(str, shape))} by {tile}"
+        times[name] = race_rivals(problem, paths[alone], rivals)
+    print_duels(times, decimals=1)
+    return times
+
+
 def measure_passes(folder: Path, rows: int) -> dict[str, Duels]:
     times = {}
     for name, shape in get_shapes(rows).items():

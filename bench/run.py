@@ -24,6 +24,7 @@ MEASURES: dict[str, Callable[[argparse.Namespace], object]] = {
     "passes": lambda options: matmul.measure_passes(options.folder, options.rows),
     "few-rows": lambda options: matmul.measure_few_rows(options.folder),
     "other-shapes": lambda options: matmul.measure_other_shapes(options.folder),
+    "clusters": lambda options: matmul.measure_clusters(options.folder),
     "grouped": lambda options: grouped.measure(options.folder),
     "portable": lambda options: portable.measure(options.folder, options.rows),
     "decode": lambda options: attention.measure_decode(options.folder),

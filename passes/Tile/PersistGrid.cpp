@@ -67,9 +67,10 @@ static void persist(KernelOp kernel) {
     Int workgroups = b.wrap(launch.getWorkgroups());
     launch.getInputsMutable().append(Value(workgroups));
     Int resident = b.wrap(ProcessorCountOp::create(b));
-    // With an even stride, the two of a pair stay together.
+    // With an even stride, the two of a pair stay together. An odd count stays
+    // odd, for the launch to refuse.
     if (multicasts(kernel))
-      resident = (resident / kPair).max(1) * kPair;
+      resident = (resident / kPair).max(1) * kPair + workgroups % kPair;
     launch.getWorkgroupsMutable().assign(workgroups.min(resident));
   }
 }

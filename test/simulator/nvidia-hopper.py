@@ -57,6 +57,52 @@ def load(width):
     return kernel
 
 
+def multicast():
+    """The first of a pair loads a box for both, and ends once the second has read it."""
+    matrix = random.integers(1, 999, (8, 64), np.int16)
+    body = """
+    %block = gpu.block_id x
+    %id = arith.index_cast %block : index to i32
+    %rank = arith.andi %id, <i32 1> : i32
+    %first = arith.cmpi eq, %rank, %zero : i32
+    scf.if <is t> {
+      nvvm.mbarrier.init <shared 1024>, <i32 1> : !llvm.ptr<3>, i32 // init
+      nvvm.mbarrier.init <shared 1032>, <i32 64> : !llvm.ptr<3>, i32
+      nvvm.fence.mbarrier.init
+    }
+    nvvm.cluster.arrive.relaxed // meet
+    nvvm.cluster.wait // met
+    scf.if <is t> {
+      nvvm.mbarrier.arrive.expect_tx <shared 1024>, <i32 1024> : !llvm.ptr<3>, i32
+      scf.if %first {
+        %both = arith.constant 3 : i16
+        %to = llvm.addrspacecast <shared 0> : !llvm.ptr<3> to !llvm.ptr<7>
+        nvvm.cp.async.bulk.tensor.shared.cluster.global %to, %map0, // load
+            <shared 1024>, box[%zero, %zero] multicast_mask = %both : !llvm.ptr<7>, !llvm.ptr
+      }
+    }
+    nvvm.mbarrier.try_wait.parity <shared 1024>, %zero, <i32 999> : !llvm.ptr<3>, i32, i32 // wait
+    %x = llvm.load <shared t * 32> : !llvm.ptr<3> -> vector<8xi32>
+    %own = llvm.getelementptr <out t * 32>[%id] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, !llvm.array<1024 x i8>
+    llvm.store %x, %own : vector<8xi32>, !llvm.ptr<1>
+    %done = nvvm.mapa <shared 1032>, %zero : !llvm.ptr<3> -> !llvm.ptr<7> // map
+    nvvm.mbarrier.arrive %done : !llvm.ptr<7> // release
+    scf.if %first {
+      nvvm.mbarrier.try_wait.parity <shared 1032>, %zero, <i32 999> : !llvm.ptr<3>, i32, i32
+    }"""
+    kernel = Kernel(
+        body,
+        [matrix],
+        "4096xi8",
+        workgroups=4,
+        cluster=2,
+        shared_bytes=1040,
+        maps=[("arg0", 8, 64)],
+    )
+    kernel.gives(TARGET, np.tile(swizzled(matrix), 4))
+    return kernel
+
+
 def store():
     """Four 8x8 matrices become a box, of which the result has a part."""
     tile = random.integers(1, 999, (16, 16), np.int16)
@@ -267,6 +313,47 @@ plant(
     " : !llvm.ptr<3>, i32",
     "@arrive .* arrives once too often",
 )
+
+sharing = multicast()
+plant(sharing, "nvvm.fence.mbarrier.init", "", f"write of @init .*{UNWAITED}")
+plant(
+    sharing,
+    "nvvm.cluster.wait",
+    "nvvm.barrier0",
+    "nothing has written|of the other workgroup, and nothing orders",
+)
+plant(sharing, "nvvm.cluster.arrive.relaxed", "", "@met .* without having arrived")
+plant(
+    sharing, "nvvm.cluster.wait", "nvvm.cluster.arrive", "@met .* again before a wait"
+)
+plant(
+    sharing, "3 : i16", "1 : i16", "deadlock", "@wait .* 1024 bytes", ", and\ndeadlock"
+)
+plant(sharing, "3 : i16", "5 : i16", "@load .* rank 2 in a cluster of 2")
+plant(sharing, "1032>, %zero :", "1032>, <i32 2> :", "@map .* rank 2 in a cluster of 2")
+plant(
+    sharing,
+    "nvvm.mbarrier.try_wait.parity <shared 1032>",
+    "//",
+    "@release .* in the other workgroup, which may have ended",
+)
+plant(
+    sharing,
+    "nvvm.mbarrier.arrive %done :",
+    "llvm.store %zero, %done : i32,",
+    "@release .* an address from mapa",
+)
+if TARGET.startswith("sim:"):
+    ordered = sharing.body.replace(".relaxed", "").replace(
+        "nvvm.fence.mbarrier.init", ""
+    )
+    np.testing.assert_array_equal(
+        dataclasses.replace(sharing, body=ordered).run(TARGET), sharing.run(TARGET)
+    )
+    dataclasses.replace(sharing, workgroups=3).fails(
+        TARGET, "3 workgroups along x do not make whole clusters"
+    )
+    dataclasses.replace(sharing, cluster=4).fails(TARGET, "no clusters but of two")
 
 storing = store()
 plant(storing, FENCE, "", "@store .* write of @write .* no proxy fence")

@@ -55,6 +55,8 @@ class Kernel:
     result: str = "32xi32"
     lanes: int = 32
     workgroups: int = 1
+    #: The workgroups of a cluster.
+    cluster: int = 1
     shared_bytes: int = 1024
     #: For each tensor map `%mapN`: "argN" or "out", and the box.
     maps: Sequence[tuple[str, int, int]] = ()
@@ -84,11 +86,16 @@ class Kernel:
             return name
 
         body = _SHORTHAND.sub(expand, self.body)
+        attributes = ""
+        if self.cluster > 1:
+            attributes = (
+                f"attributes {{nvvm.cluster_dim = array<i32: {self.cluster}, 1, 1>}}"
+            )
         return f"""module attributes {{gpu.container_module}} {{
   gpu.module @kernels {{
     llvm.mlir.global external @shared() {{addr_space = 3 : i32, alignment = 1024}}
         : !llvm.array<0 x i8>
-    gpu.func @kernel({", ".join(parameters)}) kernel {{
+    gpu.func @kernel({", ".join(parameters)}) kernel {attributes} {{
       %t = gpu.thread_id x
       %zero = arith.constant 0 : i32
       %shared = llvm.mlir.addressof @shared : !llvm.ptr<3>

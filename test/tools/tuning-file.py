@@ -39,6 +39,11 @@ for epilogue in False, True:
 for m, tile in (199, ""), (201, ""), (200, "64, 48, 64"):
     write(m, tile)
     assert lower() == lower(f"--tuning={STORED}"), m
+write(200, "64, 48, 64, 1, 2, 1")
+pinned = lower()
+write(200)
+Path("pair.tuning").write_text(f"sluice-tuning 1\n{MATMUL} m=200 tile=64x48x64x1x2x1")
+assert lower("--tuning=pair.tuning") == pinned and b".multicast::cluster" in pinned
 
 
 def find_kernel(m, options=""):
@@ -102,6 +107,7 @@ for text, message in (
             ("m=5", "m=" + "9" * 30),
             ("x64\n", "\n"),
             ("x64\n", "x64\0\n"),
+            ("x64\n", "x64x1x2\n"),
             ("k=64", "K=64"),
             ("n=256", "n=256" + "+1" * 99999),
         ]

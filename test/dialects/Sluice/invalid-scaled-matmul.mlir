@@ -81,7 +81,15 @@ func.func @f(%a: tensor<4x8xf32>) {
 // -----
 
 func.func @f(%a: tensor<4x8xf32>) {
-  // expected-error@+1 {{expected tile to be positive sizes [m, n, k] or [m, n, k, splits], but got [64, 64]}}
+  // expected-error@+1 {{but got [64, 64, 64, 1, 2]}}
+  %c = sluice.scaled_matmul %a, %a {tile = array<i64: 64, 64, 64, 1, 2>} : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>) {
+  // expected-error@+1 {{or [m, n, k, splits, down, across], but got [64, 64]}}
   %c = sluice.scaled_matmul %a, %a {tile = array<i64: 64, 64>} : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x4xf32>
   return
 }
@@ -89,7 +97,7 @@ func.func @f(%a: tensor<4x8xf32>) {
 // -----
 
 func.func @f(%a: tensor<4x8xf32>) {
-  // expected-error@+1 {{expected tile to be positive sizes [m, n, k] or [m, n, k, splits], but got [64, 0, 64]}}
+  // expected-error@+1 {{expected tile to be positive sizes [m, n, k], [m, n, k, splits] or [m, n, k, splits, down, across], but got [64, 0, 64]}}
   %c = sluice.scaled_matmul %a, %a {tile = array<i64: 64, 0, 64>} : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x4xf32>
   return
 }

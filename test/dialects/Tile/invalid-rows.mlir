@@ -84,3 +84,12 @@ sluice_tile.kernel @k ins(%i: index) outs(%y: memref<?x32xf32>) warps(1) layouts
   // expected-error @below {{cannot combine 'f32' by maxsi}}
   %r = sluice_tile.reduce <maxsi> %v : vector<8x32xf32> -> vector<8x1xf32>
 }
+
+// -----
+
+sluice_tile.kernel @k ins(%x: memref<?x32xf32>) outs() warps(1) layouts [] {
+  %l = vector.step : vector<8xindex>
+  // expected-error @below {{can multicast a block, but not gathered rows}}
+  %p = sluice_tile.copy %x[%l : vector<8xindex>, :] {multicast} : memref<?x32xf32> -> !sluice_tile.pending<8x32xf32>
+  %t = sluice_tile.wait %p : !sluice_tile.pending<8x32xf32>
+}

@@ -35,7 +35,7 @@ def scales(*shape):
     return rng.uniform(0.25, 4, shape).astype(np.float32)
 
 
-def matmul():
+def matmul(tile="128, 192, 128"):
     """Ragged in M, N and K, with more tiles than the chip has multiprocessors."""
     m, n, k = (200, 272, 1216) if IS_SIMULATED else (2900, 1744, 1216)
     a, b = random("f8E4M3FN", m, k), random("f8E4M3FN", n, k)
@@ -47,12 +47,17 @@ def matmul():
     func.func @main(%a: {types[0]}, %sa: {types[1]}, %b: {types[2]}, %sb: {types[3]})
         -> tensor<?x{n}xbf16> {{
       %c = sluice.scaled_matmul %a scale(%sa) block [1, 128],
-          %b scale(%sb) block [128, 128] {{tile = array<i64: 128, 192, 128>}}
+          %b scale(%sb) block [128, 128] {{tile = array<i64: {tile}>}}
           : ({", ".join(types)}) -> tensor<?x{n}xbf16>
       return %c : tensor<?x{n}xbf16>
     }}"""
     expected = oracles.scaled_matmul(a, sa, (1, 128), b, sb, (128, 128))
     return source, [a, sa, b, sb], expected, 4e-3
+
+
+def paired():
+    """One ring holds a copy that a cluster shares, one that it does not, and scales."""
+    return matmul("64, 128, 128, 1, 1, 2")
 
 
 def gated():
@@ -96,7 +101,7 @@ def compile_only(source, flags):
         assert "wgmma.mma_async" in ptx.read_text()
 
 
-for kernel in (matmul, gated):
+for kernel in (matmul, paired, gated):
     program, inputs, expected, bound = kernel()
     for passes, flags in schedules():
         print(kernel.__name__, *passes, "|", *flags, flush=True)

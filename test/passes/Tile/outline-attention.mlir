@@ -15,9 +15,11 @@
 // CHECK: sluice_tile.processor_count
 // CHECK: sluice_tile.launch @attention_short workgroups
 // CHECK: sluice_tile.launch @attention_merge workgroups
+// CHECK: sluice_tile.launch @attention_merge_0 workgroups
 // CHECK: sluice_tile.launch @attention_long workgroups
 // CHECK: sluice_tile.launch @attention_short workgroups
 // CHECK: sluice_tile.launch @attention_merge workgroups
+// CHECK: sluice_tile.launch @attention_merge_0 workgroups
 
 // CHECK: sluice_tile.kernel @attention_long ins({{.*}} warps(8)
 // CHECK-NOT: nontemporal
@@ -25,7 +27,11 @@
 // CHECK: sluice_tile.mma {{.*}} depth_major 1 : vector<128x128xbf16>, !sluice_tile.shared<128x128xbf16>
 // CHECK: sluice_tile.kernel @attention_short ins({{.*}} warps(1)
 // CHECK-COUNT-2: {nontemporal} : memref<?x16x2x128xbf16> -> !sluice_tile.pending<32x128xbf16>
+// A few whole rows of parts, or a slice of many.
 // CHECK: sluice_tile.kernel @attention_merge portable
+// CHECK: vector.transfer_read {{.*}} vector<8x128xf32>
+// CHECK: sluice_tile.kernel @attention_merge_0 portable
+// CHECK: vector.transfer_read {{.*}} vector<96x16xf32>
 // CHECK-NOT: sluice_tile.kernel
 
 // The first keys are on their way before the wait for the queries.

@@ -73,6 +73,27 @@ def write(value, columns, element):
       : vector<64x{columns}x{element}>, !out """
 
 
+def check_counts():
+    """Flags are counted by a ballot if each lane has at most one."""
+    for length in 1, 20, LANES, 75:
+        x, of = integers(length, "i32"), f"vector<{length}x"
+        x[-1] = -1
+        check(
+            f"count{length}",
+            {"x": x},
+            np.full((64, 1), (x < 0).sum() + 5, np.int32),
+            load_list("x", x)
+            + f"""
+            %below = arith.cmpi slt, %x_list, %x_no : {of}i32>
+            %flags = arith.extui %below : {of}i1> to {of}i32>
+            %five = arith.constant 5 : i32
+            %count = vector.reduction <add>, %flags, %five : {of}i32> into i32
+            %column = vector.broadcast %count : i32 to vector<64x1xi32>
+            """
+            + write("%column", 1, "i32"),
+        )
+
+
 def check_lists():
     """Lengths that leave lanes over, and numbers that need all 64 bits."""
     x, y = (integers(n, "i64", -(2**40), 2**40) for n in (64, 75))
@@ -186,6 +207,7 @@ def check_product(name, lhs, rhs, in_registers, run=0, block=0, depths=None):
 
 E4M3 = "f8E4M3FN"
 check_lists()
+check_counts()
 check_rows("rows", "i32", (10, 3, 48), "{}, %c1, :", lambda x, i: x[i, 1])
 check_rows("pieces", "i16", (5, 10, 8), ":, {}, :", lambda x, i: x[:, i])
 check_rows("elements", "i8", (37, 10), ":, {}", lambda x, i: x[:, i])

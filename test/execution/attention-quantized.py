@@ -1,0 +1,47 @@
+# RUN: %python %s sim:sm_90a
+# RUN: %python %s sim:gfx942
+# RUN: %if gpu %{ %python %s sm_90a %}
+"""Attention with a fused quantisation, whose rows are finished by each kernel."""
+
+import sys
+
+import numpy as np
+from support import harness
+from support.attention import Form, make_problem
+
+TARGET = sys.argv[1]
+random, batch = np.random.default_rng(0), harness.Batch()
+
+
+def case(width, sequences):
+    problem = make_problem(random, Form(width=width, result="f32"), sequences)
+    heads = problem.form.heads
+    expected = problem.attend().reshape(-1, heads * width)
+    result = problem.add_to(batch)
+    type = f"tensor<?x{heads * width}xf32>"
+    (rows,) = batch.add(
+        f"tensor.collapse_shape {result} [[0], [1, 2]] : {result.type} into {type}",
+        type,
+    )
+    kinds = type.replace("f32", "i8"), f"tensor<?x{heads}xf32>"
+    values, scales = batch.add(
+        f"sluice.quantize {rows} block [1, {width}] : ({type}) -> ({', '.join(kinds)})",
+        *kinds,
+    )
+    wanted = abs(expected).reshape(-1, heads, width).max(2) / 127
+    name = f"{len(sequences)} sequences of width {width}"
+    for value, array in (scales, wanted), (values, expected / wanted.repeat(width, 1)):
+        batch.expect(
+            name,
+            value,
+            lambda actual, array=array: harness.assert_close(actual, array, 1.5e-2),
+        )
+
+
+for width in 128, 40:
+    case(width, [(1, 3000)])
+    case(width, [(1, 1500), *[(1, 9)] * 40])
+
+lowered = harness.opt(batch.source(), "--sluice-fuse", "--sluice-outline-fusions")
+assert "attention_merge" in lowered and "quantize" not in lowered
+batch.run(TARGET)
