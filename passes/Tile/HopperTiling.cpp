@@ -222,8 +222,9 @@ SmallVector<MatmulTile> HopperTiling::listTiles() const {
       }
     }
   }
+  // The estimate does not know how many rows of each group a cluster would pad.
   for (MatmulTile tile : llvm::to_vector(tiles))
-    if (!swapsOperands(tile))
+    if (!swapsOperands(tile) && !matmul.groups)
       for (auto [down, across] : {Position{kPair, 1}, Position{1, kPair}})
         tiles.push_back(
             {tile.rows, tile.columns, tile.depth, tile.splits, down, across});

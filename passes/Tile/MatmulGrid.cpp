@@ -65,7 +65,8 @@ void MatmulBuilder::findTile(Int id, Int member, Int clustersDown,
   int64_t band = kBandTiles / tile.down;
   Int bandSize = ends.back() * band;
   // With one band, nothing is left to divide by but constants.
-  bool isOneBand = isOneInteger(Value((clustersDown < band + 1).to(b.getI32Type())));
+  bool isOneBand =
+      getConstantIntValue(Value(clustersDown)).value_or(INT64_MAX) <= band;
   Int bandStart = isOneBand ? b.i32(0) : id / bandSize * band;
   Int inBand = isOneBand ? id : id % bandSize;
   Int bandHeight = (clustersDown - bandStart).min(band);

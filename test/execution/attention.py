@@ -211,13 +211,10 @@ def add_faults(batch, values, tile):
     problem.query *= 2.0**40
     expect(batch, "huge scores", problem)
 
-    # More sequences than a warp has lanes or the grid has shares, and more parts
-    # than are merged at once.
+    # More sequences than a warp has lanes or the grid has shares.
     crowd = [(int(n % 5 != 3), 37 * n % 100) for n in range(150)]
     expect(batch, "a crowd", make_problem(values, plain, crowd))
     expect(batch, "many parts", make_problem(values, plain, [(1, 5000)]))
-    skewed = [(1, 5000), *[(1, 9)] * 40]
-    expect(batch, "many parts in a crowd", make_problem(values, plain, skewed))
 
     # The result is undefined, but the simulator sees any access out of bounds.
     problem = make_problem(values, plain, [(4, 20)] * 5)

@@ -105,8 +105,13 @@ struct AttentionParts {
 KernelOp buildShortKernel(KernelBuilder &b, const Attention &attention,
                           const AttentionTile &tile, TypeRange types);
 
+/// The parts that are merged at once, unless they are many. So few take so few
+/// registers that all workgroups of a large batch are resident.
+inline constexpr int64_t kFewParts = 8;
+
 /// The parts and the columns that a merging workgroup reads at once.
 struct MergeTile {
+  bool hasManyParts;
   LayoutAttr layout;
   /// The workgroups that share a row's columns.
   int64_t slices;

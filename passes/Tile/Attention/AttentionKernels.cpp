@@ -122,13 +122,12 @@ SharingKernel::Work SharingKernel::getWork(const Sequence &sequence) {
 SmallVector<Value> SharingKernel::foldWork(
     Int count, ValueRange initial,
     function_ref<SmallVector<Value>(const Work &, Int, ValueRange)> body) {
-  return b.loop(b.i32(0), count, b.i32(1), initial,
-                [&](Int offset, ValueRange carried) {
-                  Int numbers = getRunStarts() + offset;
-                  Int exists = numbers < sequences();
-                  return body(getWork(loadSequence(numbers, exists)), exists,
-                              carried);
-                });
+  return b.loop(
+      b.i32(0), count, b.i32(1), initial, [&](Int offset, ValueRange carried) {
+        Int numbers = getRunStarts() + offset;
+        Int exists = numbers < sequences();
+        return body(getWork(loadSequence(numbers, exists)), exists, carried);
+      });
 }
 
 SharingKernel::Runs SharingKernel::sumRuns() {
@@ -143,14 +142,15 @@ SharingKernel::Runs SharingKernel::sumRuns() {
 }
 
 /// Each run looks for the share among its own sequences, and the runs in which
-/// it starts and ends are right. In those, the share starts before the end of the last sequence, which so need not be read.
-/// The share must have a unit.
+/// it starts and ends are right. A run's last sequence takes what is left, and
+/// is not read. The share must not be empty.
 SharingKernel::Share SharingKernel::findShare(const Runs &runs, Int begin,
                                               Int end) {
   Type i32 = b.getI32Type(), i64 = b.getI64Type();
   Int unitStarts = runs.unitEnds - runs.units;
   SmallVector<Value> found = foldWork(
-      getRunLength().max(1) - 1, {getRunStarts(), getRunStarts(), unitStarts, runs.itemEnds - runs.items,
+      getRunLength() - 1,
+      {getRunStarts(), getRunStarts(), unitStarts, runs.itemEnds - runs.items,
        unitStarts},
       [&](const Work &work, Int exists, ValueRange sums) -> SmallVector<Value> {
         Int starts = b.wrap(sums[4]), ends = starts + work.units;
@@ -160,11 +160,11 @@ SharingKernel::Share SharingKernel::findShare(const Runs &runs, Int begin,
                 isBefore.to(i64) * work.units + sums[2],
                 isBefore.to(i32) * work.items + sums[3], ends};
       });
-  Int first = count(begin >= runs.unitEnds).min(getLastRun());
-  Int last = count(unitStarts < end).max(1) - 1;
+  Int first = count(begin >= runs.unitEnds);
+  Int last = count(unitStarts < end) - 1;
   Int ends = (b.wrap(found[4]) < end).to(i32) + found[1];
-  return {pick(found[0], first), pick(ends, last).min(sequences()), pick(found[2], first),
-          pick(found[3], first)};
+  return {pick(found[0], first), pick(ends, last).min(sequences()),
+          pick(found[2], first), pick(found[3], first)};
 }
 
 void LongKernel::build() {
@@ -238,10 +238,12 @@ void ShortKernel::attendToShare(const Sequence &sequence, const Work &work,
   };
   // A decoding sequence is one item, and dividing would delay its first copies.
   auto countItems = [&](Int units) {
-    return b.wrap(b.choose(units < steps * 2, [&] { return (units >= steps).to(b.getI32Type()); },
-                           [&] { return narrow(units / steps); }));
+    return b.wrap(b.choose(
+        units < steps * 2, [&] { return (units >= steps).to(b.getI32Type()); },
+        [&] { return narrow(units / steps); }));
   };
-  b.loop(countItems(begin), countItems(end + steps - 1), b.i32(1), attendToItem);
+  b.loop(countItems(begin), countItems(end + steps - 1), b.i32(1),
+         attendToItem);
 }
 
 void ShortKernel::build() {
@@ -255,15 +257,18 @@ void ShortKernel::build() {
   shareBegin = workgroup.to(i64) * shareSize;
   shareEnd = (b.wrap(shareBegin) + shareSize).min(units);
   recordsShares = shares < items;
-  Share share = findShare(runs, b.wrap(shareBegin), b.wrap(shareEnd));
-  b.loop(share.begin, b.wrap(b.select(b.wrap(shareBegin) < units, share.end, b.i32(0))), b.i32(1),
-         {share.unitsBefore, share.itemsBefore},
-         [&](Int number, ValueRange before) -> SmallVector<Value> {
-           Sequence sequence = loadSequence(number);
-           Work work = getWork(sequence);
-           attendToShare(sequence, work, b.wrap(before[0]), b.wrap(before[1]));
-           return {work.units + before[0], work.items + before[1]};
-         });
+  b.when(b.wrap(shareBegin) < units, [&] {
+    Share share = findShare(runs, b.wrap(shareBegin), b.wrap(shareEnd));
+    b.loop(share.begin, share.end, b.i32(1),
+           {share.unitsBefore, share.itemsBefore},
+           [&](Int number, ValueRange before) -> SmallVector<Value> {
+             Sequence sequence = loadSequence(number);
+             Work work = getWork(sequence);
+             attendToShare(sequence, work, b.wrap(before[0]),
+                           b.wrap(before[1]));
+             return {work.units + before[0], work.items + before[1]};
+           });
+  });
   b.when((head | workgroup).equals(0), [&] {
     Value records = AttentionParts(kernel.getOutputs()).records;
     Int filled = narrow(units.ceilDiv(b.wrap(shareSize).max(1)));

@@ -20,10 +20,9 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-/// The parts that a lane reads at once: if there are few, if there are many,
-/// and if other lanes read as many again. The registers for few let all
-/// workgroups of a large batch be resident.
-static constexpr int64_t kFewParts = 8, kManyParts = 24, kSlicedParts = 12;
+/// Of many parts, a lane reads as many as these registers hold, if it has a
+/// share of the whole row, or of a slice.
+static constexpr int64_t kRowRegisters = 96, kSliceRegisters = 48;
 /// A slice is read by 4 lanes, 16 bytes each, so the others read other parts.
 static constexpr int64_t kSliceRun = 4, kSliceLanes = 4;
 
@@ -32,8 +31,10 @@ class MergeKernel : public AttentionBuilder {
 public:
   MergeKernel(KernelBuilder &b, const Attention &attention, TypeRange types,
               const MergeTile &tile)
-      : AttentionBuilder(b, attention, "attention_merge", types,
-                         attention.getOutputTypes(), /*warps=*/1,
+      : AttentionBuilder(b, attention,
+                         tile.hasManyParts ? "attention_merge_many"
+                                           : "attention_merge",
+                         types, attention.getOutputTypes(), /*warps=*/1,
                          b.getArrayAttr(tile.layout)),
         parts(extraInputs), tile(tile), atOnce(tile.layout.getShape()[0]),
         columns(tile.layout.getShape()[1]),
@@ -194,20 +195,20 @@ void MergeKernel::build() {
 }
 
 MergeTile tile::chooseMergeTile(const Attention &attention, bool hasManyParts) {
-  int64_t lanes = attention.target.warpSize, across = lanes;
-  int64_t run = llvm::divideCeilSigned(attention.width, lanes);
-  int64_t own = kFewParts;
   // A quantisation needs the whole row for its scale.
-  if (hasManyParts && attention.quantize)
-    own = kManyParts * kSliceRun / std::max(run, kSliceRun);
-  else if (hasManyParts)
-    std::tie(run, across, own) =
-        std::tuple(kSliceRun, kSliceLanes, kSlicedParts);
+  bool isSliced = hasManyParts && !attention.quantize;
+  int64_t lanes = attention.target.warpSize,
+          across = isSliced ? kSliceLanes : lanes;
+  int64_t run =
+      isSliced ? kSliceRun : llvm::divideCeilSigned(attention.width, lanes);
+  int64_t registers = isSliced ? kSliceRegisters : kRowRegisters;
+  int64_t own = hasManyParts ? registers / std::max(run, kSliceRun) : kFewParts;
   int64_t down = lanes / across;
   auto layout = LayoutAttr::get(attention.op.getContext(),
                                 {{run, {0, 1}}, {own, {down, 0}}},
                                 {{across, {0, run}}, {down, {1, 0}}}, {});
-  return {layout, llvm::divideCeilSigned(attention.width, across * run)};
+  return {hasManyParts, layout,
+          llvm::divideCeilSigned(attention.width, across * run)};
 }
 
 KernelOp tile::buildMergeKernel(KernelBuilder &b, const Attention &attention,

@@ -21,8 +21,8 @@ static constexpr int64_t kRowsWorthLongKernel = 4096;
 static constexpr int64_t kMostShortWorkgroups = 2048;
 /// A smaller share of the keys would take longer to merge than it saves.
 static constexpr int64_t kLeastSteps = 4;
-/// With no more items, over all heads, each is split into a dozen parts or
-/// more.
+/// With more items, over all heads, the workgroups are too few to split each
+/// into many parts.
 static constexpr int64_t kFewItems = 40;
 /// Enough workgroups to clear the tokens of no sequence.
 static constexpr int64_t kClearingWorkgroups = 1024;
@@ -71,7 +71,7 @@ private:
   /// Returns the most rows of a sequence that it leaves to the short kernel.
   Value launchLong(const AttentionTile &tile, int64_t spareRows);
   void launchShort(const AttentionTile &tile, Value mostRows, Int items);
-  void launchMerge(Int records, Int areFew, ValueRange parts);
+  void launchMerge(Int records, Int areMany, ValueRange parts);
   void launch(KernelOp &kernel, function_ref<KernelOp(KernelBuilder &)> build,
               Int workgroups, ValueRange inputs,
               MutableArrayRef<Value> parts = {});
@@ -162,13 +162,17 @@ void AttentionLauncher::launchShort(const AttentionTile &tile, Value mostRows,
       },
       shares * heads, mostRows, parts);
 
-  launchMerge(items.min(shares), items * heads < kFewItems + 1, parts);
+  // Without the device's size in it, this folds for static shapes.
+  Int areMany =
+      (items * heads < kFewItems + 1) & (items * kFewParts < mostShares);
+  launchMerge(items.min(shares), areMany, parts);
 }
 
-void AttentionLauncher::launchMerge(Int records, Int areFew, ValueRange parts) {
+void AttentionLauncher::launchMerge(Int records, Int areMany,
+                                    ValueRange parts) {
   Int merges = records * (heads * getMergesPerItem(attention));
   for (bool hasManyParts : {false, true}) {
-    Int runs = areFew.equals(hasManyParts);
+    Int runs = areMany.equals(hasManyParts);
     if (isZeroInteger(Value(runs)))
       continue;
     MergeTile tile = chooseMergeTile(attention, hasManyParts);

@@ -15,11 +15,11 @@
 // CHECK: sluice_tile.processor_count
 // CHECK: sluice_tile.launch @attention_short workgroups
 // CHECK: sluice_tile.launch @attention_merge workgroups
-// CHECK: sluice_tile.launch @attention_merge_0 workgroups
+// CHECK: sluice_tile.launch @attention_merge_many workgroups
 // CHECK: sluice_tile.launch @attention_long workgroups
 // CHECK: sluice_tile.launch @attention_short workgroups
 // CHECK: sluice_tile.launch @attention_merge workgroups
-// CHECK: sluice_tile.launch @attention_merge_0 workgroups
+// CHECK: sluice_tile.launch @attention_merge_many workgroups
 
 // CHECK: sluice_tile.kernel @attention_long ins({{.*}} warps(8)
 // CHECK-NOT: nontemporal
@@ -30,7 +30,7 @@
 // A few whole rows of parts, or a slice of many.
 // CHECK: sluice_tile.kernel @attention_merge portable
 // CHECK: vector.transfer_read {{.*}} vector<8x128xf32>
-// CHECK: sluice_tile.kernel @attention_merge_0 portable
+// CHECK: sluice_tile.kernel @attention_merge_many portable
 // CHECK: vector.transfer_read {{.*}} vector<96x16xf32>
 // CHECK-NOT: sluice_tile.kernel
 

@@ -38,7 +38,9 @@ def Tile_RingOp : Tile_Op<"ring", [HasParent<"KernelOp">]> {
 def Tile_FillOp : Tile_CopyLikeOp<"fill"> {
   let summary = "Starts copying a tile into a queue";
   let description = [{
-    Appends the tile that `copy` would give.
+    Appends the tile that `copy` would give. If any fill of a ring is
+    `multicast`, both workgroups of a pair must run the same appends, waits and
+    releases on all its queues, in the same order.
 
     ```mlir
     sluice_tile.fill %q from %a[%m, %k]

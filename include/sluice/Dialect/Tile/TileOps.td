@@ -50,8 +50,8 @@ def Tile_CopyOp : Tile_CopyLikeOp<"copy"> {
     `multicast` promises that workgroups 2*i* and 2*i* + 1 copy the same blocks
     here, in the same order. In Hopper's schedule each such pair is then a
     cluster, which loads the block once, and a launch fails if it has an odd
-    number of workgroups. Each of the two then waits for the other to free its
-    slots, so a broken promise can hang. The portable schedule ignores it.
+    number of workgroups. A broken promise gives wrong tiles, or hangs. The
+    portable schedule ignores it.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source,
                        Tile_Indices:$indices, Tile_WholeDims:$whole_dims,

@@ -1,7 +1,7 @@
 # RUN: %python %s sim:sm_90a
 # RUN: %python %s sim:gfx942
 # RUN: %if gpu %{ %python %s sm_90a %}
-"""Attention with a fused quantisation, whose rows are finished by each kernel."""
+"""More parts than each merging kernel reads at once, also with a fused quantisation."""
 
 import sys
 
@@ -14,9 +14,16 @@ random, batch = np.random.default_rng(0), harness.Batch()
 
 
 def case(width, sequences):
-    problem = make_problem(random, Form(width=width, result="f32"), sequences)
+    problem = make_problem(
+        random, Form(heads=2, kv_heads=1, width=width, result="f32"), sequences
+    )
     heads = problem.form.heads
     expected = problem.attend().reshape(-1, heads * width)
+    batch.expect(
+        "not quantised",
+        problem.add_to(batch),
+        lambda actual: harness.assert_close(actual, problem.attend(), 1e-2),
+    )
     result = problem.add_to(batch)
     type = f"tensor<?x{heads * width}xf32>"
     (rows,) = batch.add(
@@ -39,9 +46,21 @@ def case(width, sequences):
 
 
 for width in 128, 40:
-    case(width, [(1, 3000)])
-    case(width, [(1, 1500), *[(1, 9)] * 40])
+    case(width, [(1, 26000)])
+    case(width, [(1, 3000), *[(1, 9)] * 40])
 
-lowered = harness.opt(batch.source(), "--sluice-fuse", "--sluice-outline-fusions")
-assert "attention_merge" in lowered and "quantize" not in lowered
+passes = [
+    "--sluice-fuse",
+    "--sluice-outline-fusions",
+    "--sluice-bufferize",
+    "--sluice-outline-tiles",
+]
+outlined = harness.opt(
+    batch.source(), *(f"{x}=target={TARGET}" if "outline" in x else x for x in passes)
+)
+assert "attention_merge_many" in outlined and "quantize" not in outlined
+# The simulator has too few multiprocessors for that many parts.
+batch.source = lambda: outlined.replace(
+    "sluice_tile.processor_count", "arith.constant 132 : index"
+)
 batch.run(TARGET)
