@@ -6,6 +6,7 @@
 """A table's rows move on a stream of its own, on a mock of AMD's second GPU."""
 
 import ctypes
+import itertools
 import sys
 from pathlib import Path
 from threading import get_ident
@@ -26,6 +27,10 @@ class Driver(HipCluster):
     def hipGetDevice(self, a):
         write(a[0], "i", devices[get_ident()])
 
+    def handle(self, name, arguments):
+        calls.setdefault(get_ident(), []).append(name.decode())
+        return super().handle(name, arguments)
+
     def cuModuleGetFunction(self, a):
         names.append(ctypes.string_at(a[2]).decode().rsplit("_", 1)[0])
         write(a[0], "P", len(names))
@@ -35,6 +40,7 @@ class Driver(HipCluster):
 
 
 folder, names, launches = Path(sys.argv[1]), [], []
+calls = {}
 driver = Driver(folder / "libamdhip64.so.7")
 devices = {get_ident(): 1}
 table = Table(compile_table(folder / "x", 99, 4, 32, "gfx942"), folder / "t", 4)
@@ -49,6 +55,10 @@ assert launches == [
 # The row of the scratch pad is saved only after the caller's kernels.
 order = ("cuEventRecord", "cuStreamWaitEvent", "cuLaunchKernel")
 assert [name for name in driver.names() if name in order][-3:] == list(order)
+
+# A copy that had to wait for the caller's kernels would stall the prefetch.
+pairs = [pair for own in calls.values() for pair in itertools.pairwise(own)]
+assert {x for x, y in pairs if y == "hipMemcpyDtoHAsync"} == {"hipStreamSynchronize"}
 
 devices[get_ident()] = 0
 try:

@@ -77,8 +77,12 @@ SluiceStatus Space::read(void *to, const void *from, size_t bytes,
                          void *after) const {
   if (!driver)
     return write(to, from, bytes);
-  if (bytes != 0)
-    SLUICE_TRY(driver->startCopyToHost(to, from, bytes, after));
+  // A copy to pageable memory would wait inside the driver, and hold up the
+  // copies of the table's thread for that long.
+  SLUICE_TRY(driver->synchronizeStream(after));
+  if (bytes == 0)
+    return SLUICE_OK;
+  SLUICE_TRY(driver->startCopyToHost(to, from, bytes, after));
   return driver->synchronizeStream(after);
 }
 
