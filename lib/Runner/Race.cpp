@@ -23,7 +23,7 @@ static constexpr double kLeastTunedGain = 1.02;
 
 static Error printOutcome(const MatmulTile &tile, StringRef outcome) {
   return writeFile("-", [&](raw_ostream &os) {
-    os << llvm::formatv("  {0,-12} {1}\n", formatTile(tile),
+    os << llvm::formatv("  {0,-17} {1}\n", formatTile(tile),
                         outcome.split('\n').first);
   });
 }

@@ -70,6 +70,10 @@ for message, arguments, fakes in (
     assert "error: " in text and message in text and not timed, text
 assert FILE.read_bytes() == saved
 
+# Clusters are among the candidates.
+text, tiles = tune("twice.mlir", "--rows=2000")
+assert any(tile.endswith("x1x2x1") for tile in tiles), text
+
 # Siblings, blocks of rows, groups and buffers, each of which the compiler then finds.
 Path("kinds.mlir").write_text("""
 !a = tensor<?x128xf8E4M3FN>
@@ -120,15 +124,17 @@ for chip, fakes in ("sm_90a", {}), ("gfx950 portable", {"gfx": "gfx950"}):
 Path("fused.mlir").write_text("""
 !a = tensor<256x256xbf16>
 !c = tensor<256x256xf32>
-func.func @main(%a: !a, %w: !a, %p: !c, %q: !c) -> !c {
+func.func @main(%a: !a, %w: !a, %p: !c, %q: !c, %r: !c) -> !c {
   %0 = sluice.scaled_matmul %a, %w : (!a, !a) -> !c
   %1 = math.erf %0 : !c
   %2 = arith.mulf %1, %p : !c
   %3 = arith.addf %2, %q : !c
-  return %3 : !c
+  %4 = arith.mulf %3, %r : !c
+  return %4 : !c
 }""")
 text, tiles = tune("fused.mlir", "--candidates=5", times="9 8 7 1 2", gfx="gfx942")
-assert re.search(f"{tiles[3]} +left out: in the program, .* spills", text), text
+for tile in tiles[3:5]:
+    assert re.search(f"{tile} +left out: in the program, .* spills", text), text
 assert f"chose {tiles[2]}" in text, text
 
 Path("none.mlir").write_text(f"""
