@@ -67,8 +67,9 @@ def PersistGridPass : Pass<"sluice-persist-grid", "::mlir::ModuleOp"> {
   let description = [{
     Wraps each tile kernel's body in a loop over the workgroups that its launch
     asked for, and launches no more than the device has multiprocessors. Rings
-    then live across tiles, so one tile loads while the last is stored. Leaves
-    a kernel that is `portable`, gathers or reads `gpu.grid_dim` as it is.
+    then live across tiles, so one tile loads while the last is stored. A
+    kernel that multicasts gets whole pairs. Leaves a kernel that is `portable`,
+    gathers or reads `gpu.grid_dim` as it is.
   }];
   let dependentDialects = TileDialects;
 }
