@@ -77,13 +77,16 @@ case((64, 48, 128, 2, 2, 1), 130, 72, 512)
     make_side((640, 512), E4M3, SQUARE),
 )
 products = {}
-for m in 300, 128, 40, 1:
+PAIRS = [(300, (64, 64, 128, 1, *cluster)) for cluster in ((2, 1), (1, 2))]
+for m, tile in (300, ()), (128, ()), (40, ()), (1, ()), *PAIRS:
 
     def check(actual, m=m):
         assert_identical(actual, products.setdefault("all", actual)[:m])
 
     rows = a[:m], scales[:m], ROW
-    batch.expect(f"{m} rows", matmuls.multiply(batch, rows, b, "f32", "m"), check)
+    batch.expect(
+        f"{m} rows {tile}", matmuls.multiply(batch, rows, b, "f32", "m", tile), check
+    )
 
 messages = batch.run(sys.argv[1], sys.argv[2:])
 assert "warning" not in messages and "remark" not in messages, messages
