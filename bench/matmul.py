@@ -51,10 +51,8 @@ def measure_clusters(folder: Path) -> dict[str, Duels]:
     times = {}
     for shape, tile in cases.CLUSTERS:
         alone, *pairs = cases.CLUSTER_SHAPES
-        problem, paths = (
-            Problem(*shape),
-            cases.find_variants(folder, f"cluster-{shape[0]}"),
-        )
+        problem = Problem(*shape)
+        paths = cases.find_variants(folder, f"cluster-{shape[0]}")
         rivals = {cluster: problem.sluice(paths[cluster]) for cluster in pairs}
         name = f"{' x '.join(map(str, shape))} by {tile}"
         times[name] = race_rivals(problem, paths[alone], rivals)

@@ -155,25 +155,21 @@ void Lanes::distributeSpread(Operation *view) {
   setRegisters(view->getResult(0), registers);
 }
 
+/// A bit for each of the warp's lanes, which is its `flag`.
+static Int takeBallot(KernelBuilder &b, const Target &target, Value flag) {
+  Type bits = b.getIntegerType(target.warpSize);
+  if (target.kind == Target::Kind::Nvidia)
+    return b.wrap(NVVM::VoteSyncOp::create(b, bits, b.i32(-1), flag,
+                                           NVVM::VoteSyncKind::ballot));
+  return b.wrap(ROCDL::BallotOp::create(b, bits, flag));
+}
+
 /// Whether `flag` holds in any of the warp's lanes.
 static Int isAnywhere(KernelBuilder &b, const Target &target, Value flag) {
   if (target.kind == Target::Kind::Nvidia)
     return b.wrap(NVVM::VoteSyncOp::create(b, b.getI1Type(), b.i32(-1), flag,
                                            NVVM::VoteSyncKind::any));
-  return b.wrap(ROCDL::BallotOp::create(b, b.getIntegerType(target.warpSize),
-                                        flag)) >= 1;
-}
-
-/// In how many of the warp's lanes `flag` holds.
-static Int countLanes(KernelBuilder &b, const Target &target, Value flag) {
-  Type bits = b.getIntegerType(target.warpSize);
-  Value votes;
-  if (target.kind == Target::Kind::Nvidia)
-    votes = NVVM::VoteSyncOp::create(b, bits, b.i32(-1), flag,
-                                     NVVM::VoteSyncKind::ballot);
-  else
-    votes = ROCDL::BallotOp::create(b, bits, flag);
-  return b.wrap(LLVM::CtPopOp::create(b, votes));
+  return takeBallot(b, target, flag) >= 1;
 }
 
 static bool holdsFlags(Value list) {
@@ -211,7 +207,9 @@ void Lanes::distributeReduction(vector::ReductionOp reduction) {
     all = isAnywhere(b, target, own);
   else if (kind == CombiningKind::ADD && holdsFlags(reduction.getVector()) &&
            list.getDimSize(0) <= target.warpSize)
-    all = countLanes(b, target, b.wrap(own) >= 1).to(type);
+    all = b.wrap(LLVM::CtPopOp::create(b,
+                                       takeBallot(b, target, b.wrap(own) >= 1)))
+              .to(type);
   else
     all = moveWords(b, combineLanes(kind, own, target.warpSize - 1),
                     [&](Int word) { return makeUniform(b, target, word); });

@@ -23,6 +23,9 @@ inline constexpr int64_t kPair = 2;
 inline constexpr int64_t kBarrierBytes = 8;
 /// The most bytes that a lane loads or stores at once.
 inline constexpr int64_t kWidestAccess = 16;
+/// The most columns of results that the tensor memory accelerator stores at
+/// once.
+inline constexpr int64_t kWidestBox = 64;
 /// The longest swizzle pattern repeats after this many bytes.
 inline constexpr int64_t kSwizzlePeriod = 1024;
 

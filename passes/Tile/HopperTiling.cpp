@@ -267,7 +267,7 @@ int64_t HopperTiling::estimateCopies(const MatmulTile &tile) const {
 }
 
 Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
-  constexpr int64_t kResultsPerCycle = 8, kStoreCycles = 200, kWidestStore = 64;
+  constexpr int64_t kResultsPerCycle = 8, kStoreCycles = 200;
   constexpr int64_t kPutsPerCycle = 32, kPutCycles = 150;
   constexpr int64_t kPairStepCycles = 8, kPairDownCycles = 300,
                     kPairAcrossCycles = 1200;
@@ -292,7 +292,7 @@ Tiling::Cycles HopperTiling::estimateCycles(const MatmulTile &tile) const {
   // Transposed results are stored one by one.
   int64_t stores =
       isSwapped ? 2
-                : tile.columns / std::gcd(getStripColumns(tile), kWidestStore);
+                : tile.columns / std::gcd(getStripColumns(tile), kWidestBox);
   int64_t store =
       tile.rows * tile.columns / kResultsPerCycle + stores * kStoreCycles;
   // Another warp stores a tile while the next is multiplied.

@@ -29,8 +29,8 @@ using namespace mlir;
 using namespace mlir::sluice;
 using namespace mlir::sluice::tile;
 
-/// The columns that the tensor memory accelerator stores at once.
-static constexpr int64_t kNarrowestBox = 16, kWidestBox = 64;
+/// The fewest columns that the tensor memory accelerator stores at once.
+static constexpr int64_t kNarrowestBox = 16;
 static constexpr int64_t kMostStoreSlots = 16;
 
 static bool isOnlyWritten(Value matrix) {

@@ -18,11 +18,12 @@ def case(width, sequences):
         random, Form(heads=2, kv_heads=1, width=width, result="f32"), sequences
     )
     heads = problem.form.heads
-    expected = problem.attend().reshape(-1, heads * width)
+    attended = problem.attend()
+    expected = attended.reshape(-1, heads * width)
     batch.expect(
         "not quantised",
         problem.add_to(batch),
-        lambda actual: harness.assert_close(actual, problem.attend(), 1e-2),
+        lambda actual: harness.assert_close(actual, attended, 1e-2),
     )
     result = problem.add_to(batch)
     type = f"tensor<?x{heads * width}xf32>"

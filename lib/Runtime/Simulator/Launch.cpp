@@ -113,8 +113,9 @@ static SluiceStatus simulate(const Kernel &kernel, Sizes grid, Sizes block,
                   seed,
                   seconds,
                   GlobalMemory(Call::current()),
-                  std::vector(kernel.clusterSize,
-                              SharedMemory(sharedEnd, kernel.warpSize))};
+                  /*shared=*/{}};
+    for (int64_t rank = 0; rank < kernel.clusterSize; ++rank)
+      launch.shared.emplace_back(sharedEnd, kernel.warpSize);
     return runClusters(launch);
   } catch (const std::bad_alloc &) {
     return fail(SLUICE_DEVICE_ERROR, "out of memory while simulating %s",

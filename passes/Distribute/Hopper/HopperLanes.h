@@ -47,6 +47,8 @@ private:
   void mapTiles(WaitTilesOp wait, Int slot);
   Value getBarrier(RingOp ring, Int slot, bool free);
   Value getTensorMap(Value matrix, VectorType tile) const;
+  /// A position as the tensor memory accelerator takes it.
+  Int getCoordinate(Value index);
   void startCopy(FillOp fill, Int slot, Value barrier);
   void gather(ArrayRef<FillOp> fills);
   Value getTurnBarrier(Int group);

@@ -31,11 +31,13 @@ using namespace mlir::sluice::tile;
 /// How long a lane may sleep before it looks at a barrier again.
 static constexpr int64_t kSleepNanoseconds = 10'000'000;
 
+static bool waitsToStore(Operation *op) {
+  return isa<WaitTilesOp>(op) &&
+         llvm::any_of(op->getUsers(), llvm::IsaPred<StoreOp>);
+}
+
 static bool isStored(Value queue) {
-  return llvm::any_of(queue.getUsers(), [&](Operation *wait) {
-    return isa<WaitTilesOp>(wait) &&
-           llvm::any_of(wait->getUsers(), llvm::IsaPred<StoreOp>);
-  });
+  return llvm::any_of(queue.getUsers(), waitsToStore);
 }
 
 static bool isMulticast(Operation *op) {
@@ -74,6 +76,10 @@ Value HopperLanes::getTensorMap(Value matrix, VectorType tile) const {
   }
   const auto *box = llvm::find(plan.boxes, getBox(matrix, tile));
   return workgroup.entry->getArguments().end()[box - plan.boxes.end()];
+}
+
+Int HopperLanes::getCoordinate(Value index) {
+  return b.wrap(mapping.lookup(index)).to(b.getI32Type());
 }
 
 Int HopperLanes::goesOn(scf::ForOp loop) {
@@ -180,9 +186,6 @@ void HopperLanes::arriveInPair(Value barrier) {
 }
 
 void HopperLanes::startCopy(FillOp fill, Int slot, Value barrier) {
-  auto coordinate = [&](Value index) -> Value {
-    return b.wrap(mapping.lookup(index)).to(b.getI32Type());
-  };
   Value policy;
   if (fill.getNontemporal())
     policy = createAssembly(b, b.getI64Type(), ValueRange(), kEvictFirst, "=l");
@@ -190,7 +193,8 @@ void HopperLanes::startCopy(FillOp fill, Int slot, Value barrier) {
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         b, tile,
         getTensorMap(fill.getSource(), fill.getQueue().getType().getTile()),
-        {coordinate(fill.getColumn()), coordinate(fill.getRow())}, barrier,
+        {getCoordinate(fill.getColumn()), getCoordinate(fill.getRow())},
+        barrier,
         /*im2colOffsets=*/{}, workgroups, policy, NVVM::TMALoadMode::TILE,
         /*isCTAOnly=*/!workgroups, /*group=*/nullptr, /*predicate=*/Value());
   };
@@ -288,7 +292,7 @@ void HopperLanes::mapTiles(WaitTilesOp wait, Int slot) {
 
 void HopperLanes::distributeRelease(ReleaseOp release) {
   auto wait = release.getOperand(0).getDefiningOp<WaitTilesOp>();
-  if (llvm::any_of(wait->getUsers(), llvm::IsaPred<StoreOp>))
+  if (waitsToStore(wait))
     awaitStores();
   Value barrier =
       getBarrier(wait.getRing(), b.wrap(slotsByWait.at(wait)), /*free=*/true);

@@ -51,9 +51,6 @@ void HopperLanes::awaitStores() {
 }
 
 void HopperLanes::distributeStore(StoreOp store) {
-  auto coordinate = [&](Value index) {
-    return b.wrap(mapping.lookup(index)).to(b.getI32Type());
-  };
   // One part is under way at a time, but for the last tile, which delays no
   // load.
   Value isPaced = b.constant(b.getI1Type(), 0);
@@ -76,8 +73,8 @@ void HopperLanes::distributeStore(StoreOp store) {
       NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
           b, getTensorMap(store.getDestination(), part),
           sharedAt(offset + row * getRowBytes(part)),
-          ValueRange{coordinate(store.getColumn()),
-                     coordinate(store.getRow()) + row},
+          ValueRange{getCoordinate(store.getColumn()),
+                     getCoordinate(store.getRow()) + row},
           /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
           /*predicate=*/Value());
       NVVM::CpAsyncBulkCommitGroupOp::create(b);

@@ -89,7 +89,7 @@ func.func @f(%a: tensor<4x8xf32>) {
 // -----
 
 func.func @f(%a: tensor<4x8xf32>) {
-  // expected-error@+1 {{or [m, n, k, splits, down, across], but got [64, 64]}}
+  // expected-error@+1 {{expected tile to be positive sizes [m, n, k], [m, n, k, splits] or [m, n, k, splits, down, across], but got [64, 64]}}
   %c = sluice.scaled_matmul %a, %a {tile = array<i64: 64, 64>} : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x4xf32>
   return
 }
